@@ -1,0 +1,41 @@
+"""Running a batch of any dtype and length in constant memory, on one thread or several."""
+
+from math import prod
+
+import numpy as np
+
+from .backends import Runner
+from .graph import Array, Shape
+
+CONVERTED_VALUES = 2**18  # converted to float32 at a time
+VALUES_WORTH_A_THREAD = 2**14  # starting one costs about 100 microseconds
+
+
+def run_batch(runner: Runner, windows: Array, output_shape: Shape, threads: int) -> Array:
+    out = np.empty((len(windows), *output_shape), np.float32)
+    threads = min(threads, len(windows), windows.size // VALUES_WORTH_A_THREAD)
+    if threads <= 1:
+        _run_share(runner, windows, out)
+        return out
+
+    from concurrent.futures import ThreadPoolExecutor
+
+    # The threads end with the call, so a fork never inherits a dead pool.
+    mine, *shares = zip(np.array_split(windows, threads), np.array_split(out, threads), strict=True)
+    with ThreadPoolExecutor(threads - 1) as pool:
+        others = [pool.submit(_run_share, runner, *share) for share in shares]
+        _run_share(runner, *mine)
+        for other in others:
+            other.result()
+    return out
+
+
+def _run_share(runner: Runner, windows: Array, out: Array) -> None:
+    if windows.dtype == np.float32 and windows.flags.c_contiguous:
+        runner.many(windows, out)
+        return
+    step = max(1, CONVERTED_VALUES // prod(windows.shape[1:]))
+    for start in range(0, len(windows), step):
+        runner.many(
+            np.ascontiguousarray(windows[start : start + step], np.float32), out[start : start + step]
+        )

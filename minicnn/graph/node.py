@@ -1,0 +1,23 @@
+"""One layer of a network."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+Array = np.ndarray[Any, Any]
+Shape = tuple[int, ...]  # of one window: shapes and axes in a graph never count the batch
+
+
+@dataclass(frozen=True, eq=False)
+class Node:
+    name: str  # the user's name for the layer, and the name of its output
+    op: str  # a key of `shapes.RULES`
+    inputs: tuple[str, ...]
+    attrs: dict[str, Any] = field(default_factory=dict)  # JSON values
+    weights: dict[str, Array] = field(default_factory=dict)  # float32, as trained
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        """The keyword arguments of the operator's shape rule and of its reference function."""
+        return {**self.attrs, **self.weights}

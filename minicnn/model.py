@@ -1,0 +1,105 @@
+"""`load`, and the model that it returns."""
+
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from . import backends, modelfile
+from .batches import run_batch
+from .errors import MinicnnError
+from .files import PathLike
+from .graph import Array
+
+if TYPE_CHECKING:
+    from .verdict import Judge, Prediction
+
+_PACKAGE = Path(__file__).parent
+# Inside the package once installed, beside it in a checkout.
+WEIGHTS = _PACKAGE / "weights" if (_PACKAGE / "weights").is_dir() else _PACKAGE.parent / "weights"
+_FLOAT32 = np.dtype(np.float32)
+
+
+class Model:
+    """A network on a back end. Call it as you would the module, or `predict` from raw samples."""
+
+    def __init__(
+        self, contents: modelfile.ModelFile, backend: str | backends.Backend = "auto", threads: int = 1
+    ) -> None:
+        if not isinstance(threads, int) or threads < 1:
+            raise MinicnnError(f"threads must be a whole number of at least 1, not {threads!r}")
+        self.contents = contents
+        self.threads = threads
+        self.engine = backends.choose(backend) if isinstance(backend, str) else backend
+        self.backend = self.engine.name
+        self.input_shape = contents.graph.input_shape
+        self.output_shape = contents.graph.output_shape
+        metadata = contents.metadata
+        self.classes = None if metadata.classes is None else list(metadata.classes)
+        self.channels = None if metadata.channels is None else list(metadata.channels)
+        self.sample_rate = metadata.sample_rate
+
+    @cached_property
+    def runner(self) -> backends.Runner:
+        return self.engine.runner(self.contents.graph)
+
+    @cached_property
+    def judge(self) -> "Judge":
+        from .verdict import Judge
+
+        return Judge(self.contents, self.engine)
+
+    def __call__(self, x: Any) -> Array:
+        """What the module gives in eval mode: (N, C, L) -> (N, outputs), and (C, L) -> (outputs,)."""
+        x = _numbers(x)
+        if x.shape == self.input_shape:
+            return self.runner.one(_float32(x))
+        if x.shape[1:] != self.input_shape:
+            raise MinicnnError(f"the model takes a window {self._layout()} or a batch of them, not {x.shape}")
+        return run_batch(self.runner, x, self.output_shape, self.threads)
+
+    def predict(self, window: Any) -> "Prediction":
+        """The verdict on one window of raw samples (C, L), normalised as the model file says."""
+        window = _numbers(window)
+        if window.shape != self.input_shape:
+            if (1, *window.shape) != self.input_shape:
+                raise MinicnnError(f"predict takes one window {self._layout()}, not {window.shape}")
+            window = window[None]
+        return self.judge.predict(_float32(window))
+
+    def _layout(self) -> str:
+        names = f" with channels {', '.join(self.channels)}" if self.channels else ""
+        return f"of shape {self.input_shape}{names}"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Plans and machine code belong to a CPU: the receiving process makes its own.
+        return Model, (self.contents, self.engine, self.threads)
+
+    def __repr__(self) -> str:
+        return f"<minicnn.Model {self.input_shape} -> {self.output_shape} on {self.backend}>"
+
+
+def _numbers(x: Any) -> Array:
+    if type(x) is np.ndarray and x.dtype is _FLOAT32:
+        return x
+    try:
+        array = x.astype(float).filled(np.nan) if hasattr(x, "filled") else np.asarray(x)  # masked: missing
+    except ValueError as error:
+        raise MinicnnError(f"samples must form an array of numbers: {error}") from None
+    if array.dtype.kind not in "fiu":
+        raise MinicnnError(f"samples must be floats or integers, not {array.dtype}")
+    return array
+
+
+def _float32(x: Array) -> Array:
+    return np.ascontiguousarray(x, _FLOAT32)
+
+
+def load(source: PathLike, backend: str = "auto", threads: int = 1) -> Model:
+    """Open a bundled model by name, a model file, or a folder made by `minicnn compile`."""
+    bundled = {path.stem: path for path in sorted(WEIGHTS.glob("*.npz"))}
+    path = bundled[source] if isinstance(source, str) and source in bundled else Path(source)
+    if not path.exists():
+        raise MinicnnError(f"{source}: no such model file; the bundled models are {', '.join(bundled)}")
+    return Model(modelfile.read(path), backend, threads)

@@ -1,0 +1,1 @@
+"""Workstation side: networks in PyTorch, training and evaluation. Installed as `minicnn_tools`."""
