@@ -1,0 +1,5 @@
+"""Finding a defect in a bearing that no model has seen, from its geometry and the shaft's speed."""
+
+from .bearing import Bearing
+
+__all__ = ["Bearing"]
