@@ -1,0 +1,34 @@
+"""CWRU's variables, such as X105_DE_time: the number in the name is the only trace of the sample rate."""
+
+import re
+from collections import defaultdict
+
+from ..cwru import CATALOGUE, SENSORS
+from .columns import Column, Timing
+
+_VARIABLE = re.compile(rf"(?:.*\.)?X(\d+)_({'|'.join(SENSORS)})_time", re.IGNORECASE)
+_ENTRIES = {entry.variable: entry for entry in CATALOGUE.values()}
+
+
+def name_sensors(columns: list[Column], file_stem: str) -> list[Column]:
+    """Put first, as DE, FE and BA, the recording with the file's own number, else the only one."""
+    recordings: dict[int, dict[str, Column]] = defaultdict(dict)
+    for column in columns:
+        if found := _VARIABLE.fullmatch(column.full_name):
+            number = int(found[1])
+            recordings[number][found[2].upper()] = column
+            if number in _ENTRIES and column.timing.rate is None:
+                column.timing = Timing(float(_ENTRIES[number].sample_rate))
+    if not recordings:
+        return columns
+    for column in columns:
+        column.spare = True
+    in_name = {CATALOGUE[n].variable for n in map(int, re.findall(r"\d+", file_stem)) if n in CATALOGUE}
+    candidates = in_name & recordings.keys() or set(recordings)
+    if len(candidates) > 1:
+        return columns
+    sensors = recordings[candidates.pop()]
+    for name, column in sensors.items():
+        column.name, column.spare = name, False
+    first = [sensors[name] for name in SENSORS if name in sensors]
+    return first + [column for column in columns if column.spare]
