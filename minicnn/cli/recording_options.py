@@ -1,0 +1,24 @@
+"""The options of every command that reads recordings."""
+
+import argparse
+import math
+
+
+def positive(text: str) -> float:
+    value = float(text)
+    if not 0 < value < math.inf:
+        raise argparse.ArgumentTypeError(f"{text} is not a positive number")
+    return value
+
+
+def add_recording_options(parser: argparse.ArgumentParser) -> None:
+    """`args.rate` and `args.channels`, as `minicnn.read` takes them."""
+    parser.add_argument(
+        "--rate", "--sample-rate", type=positive, metavar="HZ", help="the sample rate; overrides a file's own"
+    )
+    parser.add_argument(
+        "--channels",
+        type=lambda text: [name.strip() for name in text.split(",")],
+        metavar="A,B",
+        help="the channels to use, by name or 0-based column number",
+    )
