@@ -8,7 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .diagnosis.bearing import PARTS, Bearing, positive
+from .diagnosis.bearing import PARTS, Bearing
+from .diagnosis.checks import positive
 from .errors import MinicnnError
 from .graph import Array
 

@@ -5,14 +5,9 @@ from dataclasses import dataclass
 from numbers import Real
 
 from ..errors import MinicnnError
+from .checks import positive
 
 PARTS = ("inner", "outer", "ball")
-
-
-def positive(name: str, value: object) -> float:
-    if not isinstance(value, Real) or not 0 < float(value) < math.inf:
-        raise MinicnnError(f"{name} must be a positive number, not {value!r}")
-    return float(value)
 
 
 @dataclass(frozen=True, init=False)
