@@ -1,0 +1,201 @@
+"""Chunks of any size in, time-stamped predictions out."""
+
+from math import ceil, inf, isfinite
+from numbers import Real
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..errors import MinicnnError
+from ..graph import Array
+from ..model import _numbers
+from ..verdict import Prediction
+from ..verdict.normalise import RunningStatistics
+from ..verdict.sensors import SensorCheck
+from .alarms import Alarm, Alarms
+from .drift import Drift, DriftTracker
+from .resampler import Resampler, checked_rate
+from .ring import RingBuffer
+
+if TYPE_CHECKING:
+    from ..model import Model
+
+PIECE_VALUES = 2**17  # in the windows of one batch: a longer chunk is taken in pieces
+DRIFT_SECONDS = 1.0
+FEWEST_DRIFT_WINDOWS = 16
+
+
+class Monitor:
+    """Watches one stream. `sample_rate` is the sensor's, and by default the model's.
+
+    Samples become `(chunk - zero) * scale`; each is one number, or one for each channel.
+    An alarm is raised after `raise_after` seconds, and cleared after `clear_after`.
+    Times count from `start_time`.
+    """
+
+    def __init__(
+        self,
+        model: "Model",
+        sample_rate: float | None = None,
+        *,
+        overlap: float = 0.5,
+        scale: Any = 1.0,
+        zero: Any = 0.0,
+        raise_after: float = 0.5,
+        clear_after: float = 2.0,
+        start_time: float = 0.0,
+    ) -> None:
+        if len(model.input_shape) != 2:
+            raise MinicnnError(f"a monitor needs a model of (channels, length), not {model.input_shape}")
+        if sample_rate is None and model.sample_rate is None:
+            raise MinicnnError("the model has no sample rate, so give the sensor's")
+        self.model = model
+        self.sample_rate = checked_rate(model.sample_rate if sample_rate is None else sample_rate)
+        self._judge = judge = model.judge
+        self._channels, self._length = channels, length = model.input_shape
+        self.hop = max(1, round(length * (1 - _within("overlap", overlap, 0, 1))))  # at the model's rate
+        self._start_time = _within("start_time", start_time, -inf, inf)
+
+        self._zero, self._scale = _per_channel("zero", zero, channels), _per_channel("scale", scale, channels)
+        if not self._scale.all():
+            raise MinicnnError("scale must not be 0")
+        self._is_scaled = bool(self._zero.any() or (self._scale != 1).any())
+        declared = model.contents.metadata.normalisation
+        self._running = RunningStatistics(declared, channels) if declared.kind == "running" else None
+
+        self._resampler = resampler = Resampler(
+            self.sample_rate, model.sample_rate or self.sample_rate, channels
+        )
+        up, down = resampler.up, resampler.down
+        self._tick = down / up / self.sample_rate  # seconds a sample, at the model's rate
+        batch = max(1, PIECE_VALUES * model.threads // (channels * length))
+        self._piece = max(1, batch * self.hop * down // up)
+        raw_length = max(1, (length - 1) * down // up + 1)
+        history = raw_length + resampler.reach + 2 * ceil(down / up)
+        self._raw = self._signal = RingBuffer(channels, history, self._piece)
+        if resampler.reach:
+            self._signal = RingBuffer(channels, length, (self._piece + history) * up // down + 2)
+            # The filter hides clipping and flat stretches, so the sensors are checked before it.
+            self._raw_check = SensorCheck(channels, raw_length, judge.check.floor)
+
+        step = self.hop * self._tick
+        # One odd window's worth of signal touches fewer windows than this.
+        fewest = 2 * ceil(length / self.hop) + 1
+        to_raise = max(fewest, round(_within("raise_after", raise_after, 0, inf) / step))
+        to_clear = max(fewest, round(_within("clear_after", clear_after, 0, inf) / step))
+        self._alarms = Alarms(judge.sensors, to_raise, to_clear)
+        self._drift = DriftTracker(judge.sensors, max(FEWEST_DRIFT_WINDOWS, round(DRIFT_SECONDS / step)))
+        self._restart()
+
+    @property
+    def time(self) -> float:
+        """The end of the stream so far."""
+        return self._start_time + self._raw.count / self.sample_rate
+
+    @property
+    def alarms(self) -> list[Alarm]:
+        """Those that are raised now."""
+        return self._alarms.active
+
+    @property
+    def drift(self) -> dict[str, Drift]:
+        """Each sensor's latest offset and level, once it has given a second of sound signal."""
+        return dict(self._drift.latest)
+
+    def push(self, chunk: Any) -> list[Prediction]:
+        """Take raw samples (channels, n), and return the predictions for the windows that they complete."""
+        chunk = _numbers(chunk)
+        if chunk.ndim != 2 or len(chunk) != self._channels:
+            chunk = self._as_one_channel(chunk)
+        if chunk.shape[1] > self._piece:
+            pieces = (chunk[:, i : i + self._piece] for i in range(0, chunk.shape[1], self._piece))
+            return [prediction for piece in pieces for prediction in self.push(piece)]
+        self._raw.append(self._scaled(chunk) if self._is_scaled else chunk)
+        if self._raw.count < self._due:
+            return []
+        if self._signal is not self._raw:
+            self._resample()
+        return self._predict()
+
+    def gap(self, seconds: float = 0.0) -> list[Prediction]:
+        """Declare that samples were lost: no window will span the gap. Alarms and drift carry on.
+
+        Returns the predictions that were waiting for the resampling filter's last few samples.
+        """
+        after_gap = self.time + _within("a gap", seconds, 0, inf)
+        predictions = []
+        if self._signal is not self._raw:
+            self._resample()
+            self._signal.append(self._resampler.flush())
+            predictions = self._predict()
+        self._start_time = after_gap
+        self._restart()
+        return predictions
+
+    def flush(self) -> list[Prediction]:
+        """End the stream, and return its last predictions."""
+        return self.gap()
+
+    def _restart(self) -> None:
+        self._raw.clear()
+        self._signal.clear()
+        self._next = 0  # where the next window starts, at the model's rate
+        self._resampled = 0  # raw samples that the resampler has had
+        self._due = self._resampler.inputs_for(self._length)  # the raw count that completes that window
+
+    def _resample(self) -> None:
+        self._signal.append(self._resampler.push(self._raw.view(self._resampled, self._raw.count)))
+        self._resampled = self._raw.count
+
+    def _predict(self) -> list[Prediction]:
+        starts = range(self._next, self._signal.count - self._length + 1, self.hop)
+        if len(starts) == 1 and self._signal is self._raw and self._running is None:
+            predictions = [self._judge.predict(self._raw.view(self._next, self._next + self._length).copy())]
+        else:
+            predictions = self._predict_batch(np.array(starts)) if starts else []
+        for prediction in predictions:
+            prediction.time = time = self._start_time + (self._next + self._length) * self._tick
+            prediction.alarms = self._alarms.update(prediction, time)
+            prediction.drift = self._drift.update(prediction, time)
+            self._next += self.hop
+        self._due = self._resampler.inputs_for(self._next + self._length)
+        return predictions
+
+    def _predict_batch(self, starts: Array) -> list[Prediction]:
+        windows, failures = self._signal.windows(starts, self._length), None
+        if self._signal is not self._raw:
+            raw_starts = starts * self._resampler.down // self._resampler.up
+            failures = self._raw_check.failures(self._raw.windows(raw_starts, self._raw_check.shape[1]))
+        if self._running is None:
+            return self._judge.predict_many(windows, self.model.threads, failures)
+        return [
+            self._judge.predict_running(window, self._running, failures[i] if failures else None)
+            for i, window in enumerate(windows)
+        ]
+
+    def _scaled(self, chunk: Array) -> Array:
+        return (chunk - self._zero) * self._scale  # in float64, which holds 32-bit counts exactly
+
+    def _as_one_channel(self, chunk: Array) -> Array:
+        if chunk.ndim == 1 and (self._channels == 1 or not chunk.size):
+            return chunk.reshape(self._channels, chunk.size)
+        raise MinicnnError(
+            f"push takes samples of shape ({self._channels}, n), one row for each of the sensors "
+            f"{', '.join(self._judge.sensors)}; not {chunk.shape}"
+        )
+
+
+def _within(name: str, value: Any, least: float, below: float) -> float:
+    if not (isinstance(value, Real) and isfinite(value) and least <= float(value) < below):
+        bounds = "" if least else " of at least 0" + (f" and below {below}" if below < inf else "")
+        raise MinicnnError(f"{name} must be a finite number{bounds}, not {value!r}")
+    return float(value)
+
+
+def _per_channel(name: str, value: Any, channels: int) -> Array:
+    values = np.asarray(value)
+    if values.dtype.kind not in "fiu" or values.size not in (1, channels) or not np.isfinite(values).all():
+        raise MinicnnError(
+            f"{name} must be a finite number, or one for each of {channels} channels: {value!r}"
+        )
+    return values.astype(float).reshape(-1, 1)

@@ -1,0 +1,39 @@
+"""The recent samples of a stream, in a buffer that never grows."""
+
+import numpy as np
+
+from ..graph import Array
+
+
+class RingBuffer:
+    """Addressed by position in the stream. It holds the newest chunk and `history` samples before it.
+
+    At the buffer's end the history moves to the front, so that a window never wraps and is always a view.
+    """
+
+    def __init__(self, channels: int, history: int, largest_chunk: int) -> None:
+        self._samples = np.empty((channels, 2 * history + largest_chunk), np.float32)
+        self._history = history
+        self.clear()
+
+    def clear(self) -> None:
+        self._origin = 0  # the position of the buffer's first column
+        self.count = 0  # samples so far
+
+    def append(self, chunk: Array) -> None:
+        start, length = self.count - self._origin, chunk.shape[1]
+        if start + length > self._samples.shape[1]:
+            self._samples[:, : self._history] = self._samples[:, start - self._history : start]
+            self._origin, start = self.count - self._history, self._history
+        self._samples[:, start : start + length] = chunk
+        self.count += length
+
+    def view(self, start: int, stop: int) -> Array:
+        return self._samples[:, start - self._origin : stop - self._origin]
+
+    def windows(self, starts: Array | list[int], length: int) -> Array:
+        """A C-ordered copy (len(starts), channels, length)."""
+        channels, size = self._samples.shape
+        shape, strides = (size - length + 1, channels, length), (4, 4 * size, 4)
+        every_window = np.ndarray(shape, np.float32, self._samples, 0, strides)
+        return np.ascontiguousarray(every_window[np.subtract(starts, self._origin)])
