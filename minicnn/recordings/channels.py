@@ -6,7 +6,7 @@ from numbers import Integral
 
 from ..cwru import SENSORS
 from ..errors import MinicnnError
-from .columns import Column
+from .columns import Column, words
 
 Channels = Sequence[str | int] | str | int
 _LISTED = 24  # choices in a message
@@ -63,7 +63,9 @@ def _signals(columns: Sequence[Column]) -> list[int]:
     signals = [i for i, column in enumerate(columns) if column.kind == "signal"]
     if not signals:
         kinds = ", ".join(dict.fromkeys(column.kind for column in columns))
-        raise MinicnnError("it holds no signal" + (f", only columns of these kinds: {kinds}" if kinds else ""))
+        raise MinicnnError(
+            "it holds no signal" + (f", only columns of these kinds: {kinds}" if kinds else "")
+        )
     usual = [i for i in signals if not columns[i].spare]
     if not usual:
         raise _ask(columns, "it holds several recordings")
@@ -78,12 +80,12 @@ def _by_name(columns: Sequence[Column], wanted: Sequence[str] | None, among: lis
 
 def _named(columns: Sequence[Column], name: str, among: Sequence[int]) -> list[int]:
     """The closest matches: exact, else in any case and punctuation, else as words of a longer name."""
-    words = _words(name)
+    wanted = words(name)
     for matches in (
         lambda text: text == name,
-        lambda text: _words(text) == words,
-        lambda text: _words(re.sub(r"\(.*\)|\[.*\]", "", text)) == words,
-        lambda text: not name.isdecimal() and words in _words(re.sub(r"\(.*\)|\[.*\]", "", text)),
+        lambda text: wanted and words(text) == wanted,
+        lambda text: wanted and _without_unit(text) == wanted,
+        lambda text: wanted and not name.isdecimal() and f" {wanted} " in f" {_without_unit(text)} ",
     ):
         found = [i for i in among if any(map(matches, filter(None, (columns[i].name, columns[i].full_name))))]
         if found:
@@ -91,8 +93,8 @@ def _named(columns: Sequence[Column], name: str, among: Sequence[int]) -> list[i
     return []
 
 
-def _words(name: str) -> str:
-    return " " + " ".join(re.findall(r"[^\W_]+", name.casefold())) + " "
+def _without_unit(name: str) -> str:
+    return words(re.sub(r"\(.*\)|\[.*\]", "", name))
 
 
 def _find(columns: Sequence[Column], channel: str | int) -> int:

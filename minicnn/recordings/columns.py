@@ -1,10 +1,13 @@
 """What every format's reader returns: the file's columns, before any is chosen."""
 
+import re
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from ..graph import Array
+
+MOST_CHANNELS = 256  # in one table or matrix
 
 
 @dataclass(frozen=True)
@@ -21,8 +24,13 @@ class Column:
     name: str  # "" if the file gives none
     values: Array = field(default_factory=lambda: np.empty(0, np.float32))  # (n,), as stored
     timing: Timing = Timing()
-    kind: str = "signal"  # else why it is none: "time", "counter", "text" or "empty"
+    kind: str = "signal"  # else why it is none: "time", "counter", "label", "text" or "empty"
     spare: bool = False  # a signal that is read only when asked for
-    full_name: str = ""  # with the structs around it
+    full_name: str = ""  # with the structs around it, or its unit
     zero: float = 0.0  # a sample is (value - zero) * scale
     scale: float = 1.0
+
+
+def words(name: str) -> str:
+    """A name without its case and punctuation: "sampleRate_[Hz]" -> "sample rate hz"."""
+    return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", name).lower()))

@@ -1,8 +1,58 @@
+"""MATLAB files as nested dictionaries and lists of arrays."""
+
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 
-def load_variables(path: Path) -> dict[str, Any]:
+from ..errors import MinicnnError, require
+
+_OBJECTS = (
+    "it holds a MATLAB object, such as a table or timetable, which only MATLAB can read; "
+    "save it with table2array or writetable"
+)
+
+
+def load_classic(path: Path) -> dict[str, Any]:
+    """Versions 4 to 7."""
     from scipy.io import loadmat
 
-    return {k: v for k, v in loadmat(path, simplify_cells=True).items() if not k.startswith("__")}
+    variables = loadmat(path, simplify_cells=True, appendmat=False)
+    plain = {k: v for k, v in variables.items() if k[:2] != "__" and type(v).__name__ != "MatlabOpaque"}
+    if "__function_workspace__" in variables and not any(map(_may_hold_signal, plain.values())):
+        raise MinicnnError(_OBJECTS)
+    return plain
+
+
+def _may_hold_signal(value: Any) -> bool:
+    return isinstance(value, dict | list) or np.size(value) > 1
+
+
+def load_hdf5(path: Path) -> dict[str, Any]:
+    """Version 7.3."""
+    h5py = require("h5py", "mat73")
+
+    def convert(item: Any) -> Any:
+        if isinstance(item, h5py.Group):
+            # Links and external storage would read other files.
+            names = [n for n in item if n[0] != "#" and isinstance(item.get(n, getlink=True), h5py.HardLink)]
+            fields = {name: convert(item[name]) for name in names}
+            if names and all(
+                isinstance(fields[n], list) and "MATLAB_class" not in item[n].attrs for n in names
+            ):
+                return [dict(zip(names, row, strict=True)) for row in zip(*fields.values(), strict=True)]
+            return fields
+        if item.attrs.get("MATLAB_empty") or "MATLAB_object_decode" in item.attrs or item.external:
+            return np.empty(0)
+        if h5py.check_ref_dtype(item.dtype):  # a cell array, or a field of a struct array
+            return [convert(item.file[reference]) for reference in item[()].flat]
+        if item.attrs.get("MATLAB_class") in (b"char", "char"):
+            texts = ["".join(map(chr, row)) for row in np.atleast_2d(item[()].T)]
+            return texts[0] if len(texts) == 1 else texts
+        return np.asarray(item[()]).T if item.dtype.names is None else np.empty(0, complex)
+
+    with h5py.File(path, "r") as file:
+        variables: dict[str, Any] = convert(file)
+        if "#subsystem#" in file and not any(map(_may_hold_signal, variables.values())):
+            raise MinicnnError(_OBJECTS)
+        return variables

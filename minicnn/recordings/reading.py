@@ -1,7 +1,7 @@
 """`read`, and the block-wise access behind it."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from numbers import Real
 from pathlib import Path
@@ -66,12 +66,13 @@ def open_source(
     channels: Channels | None = None,
     model: "Model | None" = None,
     also: Sequence[str | int] = (),
+    progress: Callable[[float], None] = lambda share: None,
 ) -> Source:
     """As `read`. The channels `also`, such as a tachometer's, come last and are no candidates for the rest."""
     if sample_rate is not None and not (isinstance(sample_rate, Real) and 0 < sample_rate < math.inf):
         raise MinicnnError(f"the sample rate must be a positive number of Hz, not {sample_rate!r}")
     try:
-        columns = read_columns(Path(path))
+        columns = read_columns(Path(path), progress)
         extra = choose(columns, also) if also else []
         for number in extra:
             columns[number].spare = True
@@ -85,6 +86,8 @@ def open_source(
         return source
     except MinicnnError as error:
         raise MinicnnError(f"{path}: {error}") from None
+    except MemoryError:
+        raise MinicnnError(f"{path}: it does not fit in memory") from None
     except OSError as error:
         raise MinicnnError(f"{path}: {error.strerror or error}") from error
 

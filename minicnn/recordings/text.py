@@ -1,0 +1,89 @@
+"""Delimited text, read in blocks into one growing float32 array for each signal."""
+
+import io
+import os
+from collections.abc import Callable, Iterator
+from itertools import chain, islice
+
+import numpy as np
+
+from ..errors import MinicnnError
+from .cells import find_dialect
+from .columns import MOST_CHANNELS, Column
+from .layout import sniff
+from .rates import rates_in, stated
+from .rows import Table
+from .variables import survey_arrays
+
+BLOCK = 2**18  # characters; the header must end within the first block
+
+
+def read_text(file: io.BufferedReader, progress: Callable[[float], None]) -> list[Column]:
+    encoding = "utf-16" if file.peek(2)[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
+    with io.TextIOWrapper(file, encoding, errors="replace") as text:
+        blocks = _blocks(text, progress)
+        head = next(blocks, [""])
+        if "\0" in head[0][:BLOCK] or head[0].count("\ufffd") > 20:
+            raise MinicnnError("it is neither text nor a .mat, .wav, .npy or .npz file")
+        if _is_wide(head):
+            return _read_wide(chain(head, chain.from_iterable(blocks)))
+        layout = sniff(head)
+        return _read_rows(Table(layout), chain([head[len(layout.header) :]], blocks))
+
+
+def _blocks(text: io.TextIOWrapper, progress: Callable[[float], None]) -> Iterator[list[str]]:
+    """Whole lines. Only a file that lacks its last line end has a last line that is not ""."""
+    size, done = os.fstat(text.fileno()).st_size, 0
+    while block := text.read(BLOCK):
+        yield (block + text.readline()).split("\n")
+        done += BLOCK
+        progress(done / max(size, done))
+
+
+def _read_rows(table: Table, blocks: Iterator[list[str]]) -> list[Column]:
+    stores = [bytearray() for _ in table.columns]  # which grow in place
+    rows = 0
+    for lines in blocks:
+        if not lines[-1] or table.is_cut_short(lines[-1]):  # as when a logger loses power
+            lines.pop()
+        block = table.parse(lines)
+        for store, column, values, kind in zip(stores, table.columns, block, table.layout.kinds, strict=True):
+            if column.kind == "signal" and (store or kind != "empty" or not np.isnan(values).all()):
+                store += np.float32("nan").tobytes() * (rows - len(store) // 4)
+                with np.errstate(over="ignore"):
+                    store += values.astype(np.float32).data
+        rows += block.shape[1]
+    table.finish()
+    for store, column in zip(stores, table.columns, strict=True):
+        column.values = np.frombuffer(store, np.float32)
+    return table.columns
+
+
+def _is_wide(head: list[str]) -> bool:
+    line = max(head[-3:], key=len)[:BLOCK]
+    return len(line) > 2 * MOST_CHANNELS and (
+        max(len(line.split()), *map(line.count, "\t;|,")) > 2 * MOST_CHANNELS
+    )
+
+
+def _read_wide(lines: Iterator[str]) -> list[Column]:
+    """Each channel is one long line, perhaps after its name."""
+    filled = list(islice(filter(str.strip, lines), MOST_CHANNELS + 1))
+    if len(filled) > MOST_CHANNELS:
+        raise MinicnnError(f"it has more than {MOST_CHANNELS} rows and columns, so neither are channels")
+    dialect = find_dialect([filled[-1][:2000]], [])
+    header, columns = [], []
+    for line in filled:
+        cells = dialect.split(line.rstrip(" \t,;"))
+        if len(cells) <= MOST_CHANNELS and not columns:
+            header.append(line)
+            continue
+        name = cells.pop(0) if dialect.kind(cells[0]) == "text" else ""
+        values = list(map(dialect.number, cells))
+        if None in values:
+            raise MinicnnError(
+                f"{cells[values.index(None)][:40]!r} in row {len(columns) + 1} is not a number"
+            )
+        columns.append(Column(name, np.array(values)))
+    survey_arrays(columns, stated(rates_in(header)))
+    return columns
