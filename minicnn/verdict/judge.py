@@ -1,5 +1,6 @@
 """The rules that turn a row of the pipeline into a verdict."""
 
+from itertools import repeat
 from math import inf, isfinite, prod
 
 import numpy as np
@@ -53,7 +54,7 @@ class Judge:
         if self._is_running:
             return [self.predict(np.ascontiguousarray(window, np.float32)) for window in windows]
         rows = run_batch(self._runner, windows, self._pipeline.graph.output_shape, threads)
-        return list(map(self._verdict, windows, rows, failures or [None] * len(windows)))
+        return list(map(self._verdict, windows, rows, failures or repeat(None)))
 
     def predict_running(
         self, window: Array, running: RunningStatistics, failures: Failures | None = None

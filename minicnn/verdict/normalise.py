@@ -1,5 +1,7 @@
 """The normalisations that a model file can declare: as graph nodes, except the one that has a memory."""
 
+from typing import Any
+
 import numpy as np
 
 from ..graph import Array, Graph
@@ -12,7 +14,7 @@ LEAST_LEVEL = 1e-18  # so that a flat window divides to zero
 def add_normalisation(graph: Graph, x: str, declared: Normalisation) -> tuple[str, str, str]:
     """Add nodes on (C, L) samples. Returns the normalised signal, each channel's offset, and its level."""
 
-    def constant(name: str, values: object) -> str:
+    def constant(name: str, values: Any) -> str:
         return graph.apply(name, "constant", value=np.reshape(values, (-1, 1)))
 
     offset = graph.apply("offset", "mean", x, axis=1)
