@@ -1,0 +1,98 @@
+"""What the two front ends share: a network that can be run, and translated step by step."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from ..errors import MinicnnError
+from ..graph import INPUT, Array, Graph, Shape
+from . import axes
+from .builder import Builder, Tensor, Unsupported, insist
+
+BATCH = 7  # traced with several windows, so that mixing them shows; few other axes have this size
+
+
+class Source(ABC):
+    """A user's network, with its translation into a graph."""
+
+    name: str  # of the framework, for reports
+    graph: Graph
+    layer_nodes: dict[str, str]  # each of the user's layers -> the node that holds its output
+
+    def __init__(self, input_shape: Shape, batch: int) -> None:
+        self.builder = Builder(input_shape, batch)
+
+    @abstractmethod
+    def outputs(self, windows: Array) -> Array:
+        """What the network itself gives, one row a window."""
+
+    @abstractmethod
+    def _values(self, batch: Array, keys: Iterable[Hashable]) -> dict[Hashable, Array]:
+        """The probed values, for a batch of the traced size."""
+
+    def trace(self, windows: Array) -> dict[str, Array]:
+        """What the network computes where the graph has a node, one flat row a window."""
+        probes = {self._names[n]: probe for n, probe in self.builder.probes.items() if n in self._names}
+        probes.pop(INPUT, None)
+        rows: dict[str, list[Array]] = {name: [] for name in probes}
+        for batch in self._batches(windows):
+            values = self._values(batch, [key for key, _ in probes.values()])
+            for name, (key, tensor) in probes.items():
+                rows[name].append(tensor.by_window(values[key]))
+        traced = {name: np.concatenate(parts)[: len(windows)] for name, parts in rows.items()}
+        return traced | {self.graph.output: self.outputs(windows).reshape(len(windows), -1)}
+
+    def _batches(self, windows: Array) -> list[Array]:
+        """Batches of the traced size. The last is filled up with the first windows."""
+        size = self.builder.batch
+        return [windows.take(range(i, i + size), 0, mode="wrap") for i in range(0, len(windows), size)]
+
+    def _translate(
+        self,
+        layer: str,
+        operation: str,
+        translate: Callable[[], Any] | None,
+        inputs: Sequence[Tensor],
+        shapes: Sequence[Shape],
+    ) -> list[Any]:
+        """One result for each of the operation's outputs: a stand-in where it cannot be expressed."""
+        results: list[Any] = []
+        cause = f"the extra results of {operation}, such as indices, are not supported"
+        try:
+            if translate is None:
+                raise Unsupported(f"{operation} is not supported")
+            insist(all(x.batch_axis >= 0 for x in inputs), "")  # the layer that lost it is the one to blame
+            given = translate()
+            for x, shape in zip(given if isinstance(given, list) else [given], shapes, strict=False):
+                insist(np.prod(x.shape) == prod(shape), f"this form of {operation} is not supported")
+                results.append(axes.reshaped(x, shape))
+        except Unsupported as error:
+            results, cause = [], str(error)
+        except (TypeError, ValueError, IndexError, AttributeError):  # arguments that no entry foresees
+            results, cause = [], f"this form of {operation} is not supported"
+        return results + [self.builder.refuse(layer, cause, inputs, s) for s in shapes[len(results) :]]
+
+    def _finish(self, output: Tensor) -> None:
+        self.graph, self._names = self.builder.finish(output)
+        nodes = self.builder.layer_outputs()
+        self.layer_nodes = {layer: self._names[n] for layer, n in nodes.items() if n in self._names}
+        self.layer_nodes |= {name: name for name in self.graph.shapes}
+
+
+def choose_output(shapes: dict[Any, Shape], wanted: int | str | None, classes: int | None) -> Any:
+    """The key of the output to export, among a network's outputs by position or name."""
+    keys = list(shapes)
+    if wanted is None:
+        fitting = keys if len(keys) == 1 else [key for key in keys if shapes[key][1:] == (classes,)]
+    else:
+        fitting = [key for i, key in enumerate(keys) if str(wanted) in (str(i), str(key))]
+    if len(fitting) != 1:
+        listed = ", ".join(f"{key!r} with shape {shape[1:]}" for key, shape in shapes.items())
+        raise MinicnnError(
+            f"a model file holds one output, and the network gives {listed or 'no tensor'}; "
+            "choose one with output= (--output-key)"
+        )
+    return fitting[0]
