@@ -12,10 +12,12 @@ from ..errors import MinicnnError
 from ..graph import Array
 
 COMMENT_MARKS = ("#", "%", "//")
-_MISSING = {"", "-", "--", "?", "na", "n/a", "#n/a", "#nv", "null", "none", "1.#qnan", "-1.#ind", "ovf"}
+_MISSING = re.compile(r"-*|\?|n/?a|null|none|ovf|#n/a|#nv|#[a-z/0]{3,6}[!?]|-?1\.#\w+", re.IGNORECASE)
+_SPACED_THOUSANDS = re.compile(r"-?\d{1,3}([ '\xa0\u202f]\d{3})+([.,]\d+)?")
 # Only the time of day is read: it gives the rate, and spares guessing whether 01/02 is in January.
 _STAMP = re.compile(
     r"(?<![\d:])(?:(\d\d?):(?=\d\d?:)|(?=\d\d?:\d\d[.,]))(\d\d?):(\d\d?)(?:[.,](\d+)|:(\d{1,3}))?"
+    r"(?:[ A-Za-z]*(?:[-+]?\d\d:?(?:\d\d)?)?[ A-Za-z\]]*)$"  # AM, a zone or a year
 )
 
 
@@ -25,6 +27,7 @@ class Dialect:
     decimal_comma: bool = False
 
     def split(self, line: str) -> list[str]:
+        line = line.replace(" -> ", self.separator or " ")  # after the Arduino serial monitor's time
         if '"' not in line:
             cells = line.split(self.separator)
         else:
@@ -40,8 +43,10 @@ class Dialect:
         try:
             return float(cell.replace(",", ".") if self.decimal_comma else cell)
         except ValueError:
-            if cell.lower() in _MISSING:
+            if _MISSING.fullmatch(cell):
                 return math.nan
+            if _SPACED_THOUSANDS.fullmatch(cell):
+                return self.number(re.sub(r"[^-\d.,]", "", cell))
             return self.number("-" + cell[1:]) if cell[0] == "\N{MINUS SIGN}" else None
 
     def kind(self, cell: str) -> str:
@@ -70,6 +75,18 @@ def find_dialect(sample: Sequence[str], lines: Sequence[str]) -> Dialect:
     ):
         return _one_column_or_two(lines)
     return best
+
+
+def refuse_grouped_digits(rows: Sequence[str], dialect: Dialect) -> None:
+    """A column of 1,729 and 339 counts in thousands; read as decimals, it would be silently wrong."""
+    for cells in zip(*map(dialect.split, rows), strict=False):
+        marked = [cell for cell in cells if "," in cell or "." in cell]
+        grouped = marked and all(re.fullmatch(r"-?[1-9]\d?[.,]\d{3}", cell) for cell in marked)
+        if grouped and (whole := [cell for cell in cells if re.fullmatch(r"-?\d{3}", cell)]):
+            raise MinicnnError(
+                f"beside {whole[0]}, {marked[0]} may be a decimal or a count in thousands; "
+                "save the file without thousands separators"
+            )
 
 
 def _digits(text: str) -> int:

@@ -48,7 +48,10 @@ def match(
     alone = count == 1 and names[0].upper() not in SENSORS
     if len(signals) == count and (unnamed or alone or not wanted):
         return choose(columns, signals)
-    raise _ask(columns, f"{needs}, and the names here do not settle which to use")
+    if len(signals) < count:
+        raise MinicnnError(f"{needs}, but it has only {', '.join(label(columns, i) for i in signals)}")
+    missing = [name for name in wanted or () if not _named(columns, name, signals)]
+    raise _ask(columns, f"{needs}, but {f'none here is named {missing[0]}' if missing else 'more would fit'}")
 
 
 def label(columns: Sequence[Column], number: int) -> str:

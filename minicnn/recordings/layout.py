@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from itertools import zip_longest
 
 from ..errors import MinicnnError
-from .cells import COMMENT_MARKS, Dialect, find_dialect
-from .rates import SECONDS
+from .cells import COMMENT_MARKS, Dialect, find_dialect, refuse_grouped_digits
+from .rates import SECONDS, rates_in
 
 _SAMPLED_ROWS = 6
 _STARTS_WITH_NUMBER = re.compile(r'[\s,;|"]*[-+\N{MINUS SIGN}]?[.,]?\d')
@@ -36,8 +36,17 @@ def sniff(lines: Sequence[str]) -> Layout:
     start = next((i for i, line in enumerate(lines) if _is_row(line, dialect, kinds)), None)
     if start is None:
         raise MinicnnError(f"found no table of numbers; a line reads {sample[-1][:60]!r}")
-    names, units = _names(lines[:start], dialect, kinds, dialect.split(lines[start]))
-    if not names and _numbers_its_columns(lines[start : start + 4], dialect):
+    if dialect.decimal_comma:
+        refuse_grouped_digits(lines[start :: len(lines) // 64 + 1], dialect)
+    first_row = dialect.split(lines[start])
+    # A damaged first row must not hide the names above it.
+    top = start
+    while top > max(0, start - 8) and _is_damaged_row(lines[top - 1], dialect, kinds):
+        top -= 1
+    names, units = _names(lines[:top], dialect, kinds, first_row)
+    if names:
+        start = top
+    elif _numbers_its_columns(lines[start : start + 4], dialect):
         start += 1
     names, units = ((cells + [""] * len(kinds))[: len(kinds)] for cells in (names, units))
     return Layout(dialect, kinds, names, units, list(lines[:start]))
@@ -74,6 +83,12 @@ def _is_row(line: str, dialect: Dialect, kinds: list[str]) -> bool:
             for kind, usual in zip_longest(found[: len(kinds)], kinds)
         )
     )
+
+
+def _is_damaged_row(line: str, dialect: Dialect, kinds: list[str]) -> bool:
+    cells = [cell for cell, kind in zip(dialect.split(line), kinds, strict=False) if kind != "text"]
+    data = [cell for cell in cells if dialect.kind(cell) != "text" and not re.fullmatch(r"\d?|-+", cell)]
+    return bool(data) and not line.startswith(("# ", "%", "//")) and not any(rates_in([line]))
 
 
 def _names(

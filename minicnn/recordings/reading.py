@@ -68,7 +68,7 @@ def open_source(
     also: Sequence[str | int] = (),
     progress: Callable[[float], None] = lambda share: None,
 ) -> Source:
-    """As `read`. The channels `also`, such as a tachometer's, come last and are no candidates for the rest."""
+    """As `read`. The channels `also`, such as a tachometer, come last and are not chosen otherwise."""
     if sample_rate is not None and not (isinstance(sample_rate, Real) and 0 < sample_rate < math.inf):
         raise MinicnnError(f"the sample rate must be a positive number of Hz, not {sample_rate!r}")
     try:

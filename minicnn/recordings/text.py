@@ -72,7 +72,8 @@ def _read_wide(lines: Iterator[str]) -> list[Column]:
     if len(filled) > MOST_CHANNELS:
         raise MinicnnError(f"it has more than {MOST_CHANNELS} rows and columns, so neither are channels")
     dialect = find_dialect([filled[-1][:2000]], [])
-    header, columns = [], []
+    header: list[str] = []
+    columns: list[Column] = []
     for line in filled:
         cells = dialect.split(line.rstrip(" \t,;"))
         if len(cells) <= MOST_CHANNELS and not columns:
