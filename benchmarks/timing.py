@@ -9,14 +9,16 @@ Key = TypeVar("Key")
 Timer = Callable[[], float]  # runs one round, and returns its seconds a call
 
 
-def timer(call: Callable[[], object], seconds: float = 0.01) -> Timer:
+def timer(
+    call: Callable[[], object], seconds: float = 0.01, clock: Callable[[], float] = perf_counter
+) -> Timer:
     """Warm `call` up, and return a timer whose rounds last about `seconds` (or one call, if longer)."""
 
     def mean(calls: int) -> float:
-        start = perf_counter()
+        start = clock()
         for _ in range(calls):
             call()
-        return (perf_counter() - start) / calls
+        return (clock() - start) / calls
 
     call()
     calls = 1

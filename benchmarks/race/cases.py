@@ -1,0 +1,47 @@
+"""Which networks race, and the cache that holds each one in every runtime's format."""
+
+import hashlib
+import os
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+
+NAMED: dict[str, tuple[int, ...]] = {
+    "BearingCNN": (3, 1024),
+    "WDCNN": (1, 2048),
+    "PlainCNN": (1, 1000),
+    "MSCNN": (1, 1000),
+}
+WINDOW_LENGTHS = (256, 400, 512, 1000, 1200, 2048, 3000, 4096, 8192, 16384)  # one untuned network each
+MODEL_FILE = "model.npz"
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "minicnn-race"
+
+_TOOLS = Path(__file__).parents[2] / "tools"
+
+
+def untuned(seed: int) -> list[str]:
+    return [*(f"untuned-{seed}-{index}" for index in range(len(WINDOW_LENGTHS))), "ResNet18"]
+
+
+def folder(name: str) -> Path:
+    """Named after the network's source too, so that a changed network is converted again."""
+    if name.endswith(".npz"):
+        sources = [Path(name)]
+    else:
+        tools = ["networks.py"] if name in NAMED else ["trial_networks.py"] if name == "ResNet18" else []
+        sources = [Path(__file__).with_name("networks.py"), *(_TOOLS / file for file in tools)]
+    digest = hashlib.sha256(b"".join(source.read_bytes() for source in sources))
+    return CACHE / f"{Path(name).stem}-{digest.hexdigest()[:8]}"
+
+
+def cached(target: Path, fill: Callable[[Path], None]) -> Path:
+    """The folder `target`, which appears only once `fill` has written all of it."""
+    if not target.exists():
+        partial = target.with_name(f"{target.name}.{os.getpid()}.partial")
+        partial.mkdir(parents=True)
+        try:
+            fill(partial)
+            partial.rename(target)
+        finally:
+            shutil.rmtree(partial, ignore_errors=True)
+    return target
