@@ -1,0 +1,1 @@
+"""From recordings to a verified model file: sources -> dataset -> splits -> batches -> fit -> report."""

@@ -1,0 +1,85 @@
+"""From clips to what the network is fed: balanced random crops, disturbed, then normalised."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.random import Generator
+
+from minicnn import Normalisation
+from minicnn.graph import Array
+
+from . import disturbances
+from .dataset import Clip, windows
+from .recipe import Recipe
+
+_BEFORE_NORMALISING = {
+    "colour": disturbances.random_colour,
+    "gain": disturbances.random_gain,
+    "noise": disturbances.random_noise,
+}
+
+
+def measure_normalisation(clips: Sequence[Clip], recipe: Recipe) -> Normalisation:
+    """Each channel's statistics, with every class counting the same."""
+    if recipe.normalisation in ("none", "standardise"):
+        return Normalisation("none" if recipe.normalisation == "none" else "window")
+    x, labels = windows(clips, recipe.window, most=4000)
+    weights = 1 / np.bincount(labels)[labels]
+    offsets = x.mean(-1, dtype=float)
+    variance = np.average(x.var(-1, dtype=float), 0, weights)
+    if recipe.normalisation == "level":
+        return Normalisation("window", std=tuple(np.sqrt(variance).tolist()))
+    mean = np.average(offsets, 0, weights)
+    variance += np.average((offsets - mean) ** 2, 0, weights)
+    return Normalisation("fixed", tuple(mean.tolist()), tuple(np.sqrt(variance).tolist()))
+
+
+def normalise(x: Array, declared: Normalisation) -> Array:
+    """What `predict` feeds the network, for windows (N, channels, length)."""
+    if declared.kind == "none":
+        return x
+    x = x - (x.mean(-1, keepdims=True) if declared.mean is None else _column(declared.mean))
+    return x / (x.std(-1, keepdims=True) + 1e-18 if declared.std is None else _column(declared.std))
+
+
+def _column(values: Sequence[float]) -> Array:
+    return np.array(values, np.float32)[:, None]
+
+
+class Batches:
+    """An endless supply from some clips. Every class is drawn equally often, however rare it is."""
+
+    def __init__(
+        self, clips: Sequence[Clip], band: float, declared: Normalisation, recipe: Recipe, random: Generator
+    ) -> None:
+        self.clips = [clip for clip in clips if len(clip) >= recipe.window]
+        self.band, self.declared, self.recipe, self.random = band, declared, recipe, random
+        self.shape = len(self.clips[0].samples), recipe.window
+        self._labels = np.array([clip.label for clip in self.clips])
+        self._starts = np.array([len(clip) - recipe.window + 1 for clip in self.clips])
+        shares = self._starts / np.bincount(self._labels, self._starts)[self._labels]
+        self._chances = shares / shares.sum()
+
+    def draw(self, count: int) -> tuple[Array, Array]:
+        """Network inputs (count, channels, window), and their labels."""
+        chosen = self.random.choice(len(self.clips), count, p=self._chances)
+        crops = zip(chosen, self.random.integers(self._starts[chosen]), strict=True)
+        x = np.stack([self.clips[i].samples[:, start : start + self.recipe.window] for i, start in crops])
+        offsets = x.mean(-1, keepdims=True)
+        x = x - offsets
+        if self.band < 1:
+            x = disturbances.mix_above(x, self.band, self.random)
+        for name, disturb in _BEFORE_NORMALISING.items():
+            if name in self.recipe.augment:
+                x = disturb(x, self.random)
+        return self._dropped(normalise(x + offsets, self.declared)), self._labels[chosen]
+
+    def strangers(self, count: int, loudest: float) -> Array:
+        """Network inputs that belong to no class, up to `loudest` times the training data's level."""
+        x = disturbances.strangers((count, *self.shape), loudest, self.random)
+        if self.declared.kind == "window":  # they are at the normalised level already
+            x = normalise(x, Normalisation("window", std=self.declared.std and (1.0,)))
+        return self._dropped(x)
+
+    def _dropped(self, x: Array) -> Array:
+        return disturbances.random_dropout(x, self.random) if "dropout" in self.recipe.augment else x

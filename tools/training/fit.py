@@ -1,0 +1,130 @@
+"""The training loop: Adam, a lower rate on each plateau, and early stopping at the best weights."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from copy import deepcopy
+from dataclasses import dataclass, field
+from time import process_time
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import cross_entropy
+from torch.optim.lr_scheduler import ReduceLROnPlateau
+from torch.optim.swa_utils import AveragedModel
+from tqdm import tqdm
+
+from minicnn.errors import MinicnnError
+
+from ..networks import Classifier
+from .batches import Batches
+from .familiarity import Neighbourhoods
+
+CHECKS = 25  # of the validation loss, over a full run
+VALIDATION_WINDOWS = 32  # for each window of a batch, so that checks take a small share of the time
+PLATEAU = 2  # checks without progress that are let pass before the rate is lowered
+PATIENCE = 8  # and before training stops
+STRANGER_SHARE = 1 / 8  # of a batch
+LOUDEST_STRANGER = 4.0  # louder ones would swamp the batch statistics
+
+
+@dataclass
+class History:
+    steps: list[int] = field(default_factory=list)
+    train_loss: list[float] = field(default_factory=list)
+    train_accuracy: list[float] = field(default_factory=list)
+    validation_loss: list[float] = field(default_factory=list)
+    validation_accuracy: list[float] = field(default_factory=list)
+    best_step: int = 0
+    cpu_seconds: float = 0.0
+
+
+class Learner(nn.Module):
+    """The network, and the neighbourhoods that shape its features if strangers are to be told apart."""
+
+    def __init__(self, network: Classifier, neighbourhoods: Neighbourhoods | None) -> None:
+        super().__init__()
+        self.network, self.neighbourhoods = network, neighbourhoods
+
+    def forward(self, x: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
+        """The loss and the accuracy. Windows beyond the labels are strangers."""
+        features = self.network.features(x)
+        logits = self.network.classifier(features[: len(labels)])
+        loss = cross_entropy(logits, labels)
+        if self.neighbourhoods is not None:
+            loss = loss + 0.5 * self.neighbourhoods.loss(features, labels)
+        return loss, (logits.argmax(1) == labels).float().mean()
+
+
+def fit(learner: Learner, train: Batches, validation: Batches) -> History:
+    """Train in place. What is validated and kept is a moving average of the weights, which is steadier."""
+    recipe, history, started = train.recipe, History(), process_time()
+    interval = max(10, recipe.steps // CHECKS)
+    optimiser = torch.optim.Adam(
+        learner.parameters(), recipe.learning_rate, weight_decay=recipe.weight_decay, fused=True
+    )
+    plateau = ReduceLROnPlateau(optimiser, factor=0.4, patience=PLATEAU, threshold=0.02)
+    memory = max(2, min(200, recipe.steps // 15))  # steps
+    average = AveragedModel(learner, avg_fn=lambda old, new, _: old + (new - old) / memory, use_buffers=True)
+    held_out = [_batch(validation, learner) for _ in range(min(VALIDATION_WINDOWS, interval // 2))]
+    best, recent = None, []
+
+    with _subnormals_flushed(), tqdm(total=recipe.steps, desc="training", disable=None, leave=False) as bar:
+        for step in range(1, recipe.steps + 1):
+            loss, accuracy = learner.train()(*_batch(train, learner))
+            optimiser.zero_grad()
+            loss.backward()
+            optimiser.step()
+            average.update_parameters(learner)
+            recent.append((loss.item(), accuracy.item()))
+            bar.update()
+            if step % interval and step < recipe.steps:
+                continue
+
+            with torch.no_grad():
+                checked = [average.eval()(*batch) for batch in held_out]
+            validation_loss = _record(history, step, recent, checked)
+            recent = []
+            bar.set_postfix(loss=validation_loss, accuracy=history.validation_accuracy[-1])
+            plateau.step(validation_loss)
+            if validation_loss <= min(history.validation_loss):
+                best, history.best_step = deepcopy(average.module.state_dict()), step
+            elif step - history.best_step >= PATIENCE * interval:
+                break
+
+    if best is None:
+        raise MinicnnError("the loss is not finite; try a lower --learning-rate")
+    learner.load_state_dict(best)
+    learner.eval()
+    history.cpu_seconds = process_time() - started
+    return history
+
+
+def _batch(batches: Batches, learner: Learner) -> tuple[Tensor, Tensor]:
+    size = batches.recipe.batch
+    strangers = 0 if learner.neighbourhoods is None else max(2, round(size * STRANGER_SHARE))
+    x, labels = map(torch.from_numpy, batches.draw(size - strangers))
+    if strangers:
+        x = torch.cat([x, torch.from_numpy(batches.strangers(strangers, LOUDEST_STRANGER))])
+    return x, labels
+
+
+def _record(history: History, step: int, train: list, validation: list) -> float:
+    history.steps.append(step)
+    for results, losses, accuracies in (
+        (train, history.train_loss, history.train_accuracy),
+        (validation, history.validation_loss, history.validation_accuracy),
+    ):
+        loss, accuracy = torch.tensor(results).mean(0).tolist()
+        losses.append(loss)
+        accuracies.append(accuracy)
+    return history.validation_loss[-1]
+
+
+@contextmanager
+def _subnormals_flushed() -> Iterator[None]:
+    """Weight decay drives taps that only ever see padding into the subnormals, which are very slow."""
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)
