@@ -1,7 +1,9 @@
 """What a back end gives a model: a runner for a graph."""
 
+from importlib.util import find_spec
 from typing import Protocol
 
+from .errors import MinicnnError
 from .graph import INPUT, Array, Graph
 
 
@@ -36,4 +38,15 @@ class NumpyBackend:
 
 
 def choose(name: str) -> Backend:
-    return NumpyBackend()
+    """The default, "auto", is Numba where it is installed, and NumPy elsewhere."""
+    if name not in ("auto", "numba", "numpy"):
+        raise MinicnnError(f"backend must be 'auto', 'numba' or 'numpy', not {name!r}")
+    has_numba = find_spec("numba") is not None
+    if name == "numpy" or (name == "auto" and not has_numba):
+        return NumpyBackend()
+    if not has_numba:
+        raise MinicnnError("the numba back end needs Numba, which is not installed; use backend='numpy'")
+
+    from .engine.jit import JitBackend
+
+    return JitBackend()

@@ -52,7 +52,7 @@ class Model:
 
     def __call__(self, x: Any) -> Array:
         """What the module gives in eval mode: (N, C, L) -> (N, outputs), and (C, L) -> (outputs,)."""
-        x = _numbers(x)
+        x = as_numbers(x)
         if x.shape == self.input_shape:
             return self.runner.one(_float32(x))
         if x.shape[1:] != self.input_shape:
@@ -61,7 +61,7 @@ class Model:
 
     def predict(self, window: Any) -> "Prediction":
         """The verdict on one window of raw samples (C, L), normalised as the model file says."""
-        window = _numbers(window)
+        window = as_numbers(window)
         if window.shape != self.input_shape:
             if (1, *window.shape) != self.input_shape:
                 raise MinicnnError(f"predict takes one window {self._layout()}, not {window.shape}")
@@ -80,7 +80,7 @@ class Model:
         return f"<minicnn.Model {self.input_shape} -> {self.output_shape} on {self.backend}>"
 
 
-def _numbers(x: Any) -> Array:
+def as_numbers(x: Any) -> Array:
     if type(x) is np.ndarray and x.dtype is _FLOAT32:
         return x
     try:

@@ -10,7 +10,7 @@ from functools import partial, reduce
 import numpy as np
 
 from .node import Array
-from .shapes import window_count
+from .shapes import adaptive_bins, window_count
 
 
 def _windows(x: Array, count: int, size: int, stride: int, left: int, dilation: int, fill: float) -> Array:
@@ -47,7 +47,8 @@ def conv(
 
 
 def linear(x: Array, weight: Array, bias: Array | None = None) -> Array:
-    return x @ weight.T if bias is None else x @ weight.T + bias
+    y = (x[..., None, :] @ weight.T)[..., 0, :]  # row by row, so that a batch changes no bit
+    return y if bias is None else y + bias
 
 
 def batch_norm(x: Array, mean: Array, variance: Array, weight: Array, bias: Array, eps: float) -> Array:
@@ -83,8 +84,7 @@ def avg_pool(
 
 
 def adaptive_pool(summary: Callable[..., Array], x: Array, output_size: int) -> Array:
-    length = x.shape[2]
-    bins = [(i * length // output_size, -(-(i + 1) * length // output_size)) for i in range(output_size)]
+    bins = adaptive_bins(x.shape[2], output_size)
     return np.concatenate([summary(x[:, :, start:stop], axis=1) for start, stop in bins], 2)
 
 

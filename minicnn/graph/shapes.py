@@ -73,6 +73,11 @@ def window_count(
     return count
 
 
+def adaptive_bins(length: int, count: int) -> list[tuple[int, int]]:
+    """(start, stop): each bin has its own floor and ceiling, so neighbours may overlap."""
+    return [(i * length // count, -(-(i + 1) * length // count)) for i in range(count)]
+
+
 def conv(
     x: Shape,
     *,

@@ -1,0 +1,1 @@
+"""The fast back end: graph -> plan (NumPy alone) -> kernels (Numba). `docs/engine.md` is the tour."""

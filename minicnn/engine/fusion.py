@@ -1,0 +1,101 @@
+"""Which nodes run as one layer. Only rearrangements that are exact in real arithmetic are made."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ..graph import Array, Graph, Node
+from ..graph.shapes import RULES, broadcast
+
+NEVER_FALLING = ("relu", "tanh", "sigmoid", "softplus", "erf")
+
+
+@dataclass
+class Fused:
+    """`head`, scaled by `folded`, floored at zero if `relu`, then `pool`, then the nodes in `tail`."""
+
+    head: Node
+    names: list[str]  # in the graph's order: the last is what the layer computes
+    folded: list[Node] = field(default_factory=list)
+    relu: bool = False
+    pool: Node | None = None
+    tail: list[Node] = field(default_factory=list)
+
+    @property
+    def floor(self) -> float:
+        return 0.0 if self.relu else -np.inf
+
+    def weight_and_bias(self) -> tuple[Array, Array]:
+        weight = self.head.weights["weight"]
+        scales, bias = np.ones(len(weight)), self.head.weights.get("bias", np.zeros(len(weight)))
+        for norm in self.folded:
+            scale, shift = scale_and_shift(norm)
+            scales, bias = scales * scale, bias * scale + shift
+        return (weight.T * scales).T.astype(np.float32) if self.folded else weight, bias
+
+
+def scale_and_shift(norm: Node) -> tuple[Array, Array]:
+    w = {key: array.astype(np.float64) for key, array in norm.weights.items()}
+    scale = w["weight"] / np.sqrt(w["variance"] + norm.attrs["eps"])
+    return scale, w["bias"] - w["mean"] * scale
+
+
+def fuse(graph: Graph, keep: str) -> Iterator[Fused]:
+    """The layers that the output depends on, in running order. The tensor `keep` is never fused away."""
+    readers: defaultdict[str, list[Node]] = defaultdict(list)
+    needed = []
+    for node in reversed(graph.nodes):
+        if node.name in (graph.output, keep) or readers[node.name]:
+            needed.append(node)
+            for name in node.inputs:
+                readers[name].append(node)
+
+    def followers(node: Node) -> Iterator[Node]:
+        while len(readers[node.name]) == 1 and node.name != keep and len(readers[node.name][0].inputs) == 1:
+            node = readers[node.name][0]
+            yield node
+
+    taken: set[str] = set()
+    for node in reversed(needed):
+        if node.name not in taken:
+            layer = _layer(graph, node, followers(node))
+            taken.update(layer.names)
+            yield layer
+
+
+def _layer(graph: Graph, head: Node, followers: Iterator[Node]) -> Fused:
+    layer = Fused(head, [head.name])
+    is_product = head.op in ("conv", "linear")
+    if not (is_product or head.op == "batch_norm" or RULES[head.op] is broadcast):
+        return layer
+    filters_first = head.op == "conv" or (is_product and len(graph.shapes[head.name]) == 1)
+    for node in followers:
+        untouched = not (layer.relu or layer.pool or layer.tail)
+        if node.op == "batch_norm" and filters_first and untouched:
+            layer.folded.append(node)
+        elif node.op == "relu" and not layer.tail:
+            layer.relu = True
+        elif (
+            head.op == "conv"
+            and not layer.pool
+            and node.op == "max_pool"
+            and node.attrs.get("dilation", 1) == 1
+        ):
+            layer.pool = node  # ahead of the tail, which then has less to do
+        elif is_product and _never_falls(node):
+            layer.tail.append(node)
+        else:
+            break
+        layer.names.append(node.name)
+    return layer
+
+
+def _never_falls(node: Node) -> bool:
+    """Whether f(max(a, b)) = max(f(a), f(b))."""
+    if node.op in ("batch_norm", "prelu"):
+        return bool((node.weights["weight"] >= 0).all())
+    if node.op in ("leaky_relu", "elu"):
+        return all(slope >= 0 for slope in node.attrs.values())
+    return node.op in NEVER_FALLING

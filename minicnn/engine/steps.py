@@ -1,0 +1,265 @@
+"""The steps of a plan: all that the planner may ask of the kernels.
+
+Sizes and strides count floats. A kernel works in whole vectors, so unless it says "exact" it may
+read and write up to `SLACK` floats past its end; rows are written in an order that repairs that.
+"""
+
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import NamedTuple
+
+from ..graph import Array
+
+SLACK = 64
+STEP_WORDS = 32
+
+
+class Space(IntEnum):
+    ARENA = 0
+    PROGRAM = 1
+    INPUT = 2
+    OUTPUT = 3
+
+
+@dataclass(eq=False)
+class Buffer:
+    """Room for one window's worth of a tensor. `assemble` gives it a place."""
+
+    size: int
+    space: Space = Space.ARENA
+    data: Array | None = None  # of a constant
+    before: int = 0  # margins, for a convolution's padding
+    after: int = 0
+
+
+class Address(NamedTuple):
+    """Three words in a step: space, offset, and the stride from one window to the next."""
+
+    buffer: Buffer
+    offset: int = 0
+
+    def plus(self, offset: int) -> "Address":
+        return Address(self.buffer, self.offset + offset)
+
+
+class Table(NamedTuple):
+    """One word in a step: where the program holds these integers."""
+
+    values: Array
+    across: Buffer | None = None  # if given, offsets into it, repeated for each window of a group
+
+
+class Finish(IntEnum):
+    PLAIN = 0
+    FLOOR = 1  # max(floor, y): a ReLU
+    FLOOR_AND_POOL = 2  # and the larger of each two rows
+
+
+class Matmul(NamedTuple):
+    """target[row] = bias + source[row] @ weights. Source rows may overlap, which makes it a convolution."""
+
+    source: Address
+    target: Address
+    weights: Address  # [repeat][panel, last first][bias, then segments x depth][vectors x lanes]
+    source_rows: Table
+    target_rows: Table
+    rows: int
+    vectors: int  # across a target row
+    panels: int  # that share out those vectors
+    tile_rows: int
+    depth: int  # contiguous inputs in a segment
+    segments: int
+    segment_stride: int
+    repeats: int  # independent products, each with weights of its own
+    source_repeat: int
+    target_repeat: int
+    finish: int
+    floor: float
+
+
+class ToomIn(NamedTuple):
+    """Spread each tile of source rows over one plane for each product."""
+
+    source: Address
+    target: Address
+    transform: int  # index into toom.INPUT_TRANSFORMS
+    tiles: int
+    tile_stride: int
+    width: int
+    plane: int
+
+
+class ToomOut(NamedTuple):
+    """Combine the planes of products into a tile of target rows."""
+
+    source: Address
+    target: Address
+    bias: Address
+    transform: int  # index into toom.OUTPUT_TRANSFORMS
+    tiles: int
+    width: int
+    plane: int
+    pool: int  # 1 to keep the larger of each two rows
+    floor: float
+
+
+class Depthwise(NamedTuple):
+    """Convolve each column with taps of its own."""
+
+    source: Address
+    target: Address
+    weights: Address  # [bias, then taps][width]
+    rows: int
+    width: int
+    row_stride: int
+    taps: int
+    tap_stride: int
+    floor: float
+
+
+REDUCTIONS = ("sum", "max", "min")
+
+
+class ReduceRows(NamedTuple):
+    """Each target row sums up a bin of source rows: every kind of pooling."""
+
+    source: Address
+    target: Address
+    bins: Table  # [row][offset of the first tap, taps, divisor]
+    reduction: int
+    rows: int
+    width: int
+    tap_stride: int
+
+
+class ReduceColumns(NamedTuple):
+    """Each target value sums up one source row. Exact."""
+
+    source: Address
+    target: Address
+    reduction: int
+    rows: int
+    width: int
+    scale: float
+
+
+UNARY = (
+    *("relu", "leaky_relu", "elu", "gelu", "gelu_tanh", "silu", "tanh", "sigmoid", "softplus"),
+    *("erf", "abs", "sign", "exp", "log", "sqrt"),
+)
+
+
+class Unary(NamedTuple):
+    source: Address
+    target: Address
+    function: int
+    size: int
+    parameter: float
+
+
+BINARY = ("add", "subtract", "multiply", "divide", "maximum", "minimum", "prelu", "scale_and_shift")
+SCALAR_SIDES = ((False, False), (False, True), (True, False))
+
+
+class Binary(NamedTuple):
+    """A row stride of 0 broadcasts down the rows; a scalar side has one value for a whole row."""
+
+    left: Address
+    right: Address
+    shift: Address  # for scale_and_shift, laid out as `right`
+    target: Address
+    function: int
+    scalar_sides: int
+    rows: int
+    width: int
+    left_stride: int
+    right_stride: int
+    floor: float
+
+
+class Copy(NamedTuple):
+    """Exact."""
+
+    source: Address
+    target: Address
+    rows: int
+    width: int
+    source_stride: int
+    target_stride: int
+
+
+class Gather(NamedTuple):
+    """Any other move, one value at a time. Exact."""
+
+    source: Address
+    target: Address
+    moves: Table  # [value][source offset, target offset]
+    size: int
+
+
+INTERLEAVED_CHANNELS = (2, 3, 4, 6, 8)
+
+
+class Interleave(NamedTuple):
+    """[channels][length] -> [length][channels], for a few channels."""
+
+    source: Address
+    target: Address
+    channels: int  # index into INTERLEAVED_CHANNELS
+    length: int
+
+
+class Fill(NamedTuple):
+    """Exact."""
+
+    target: Address
+    size: int
+    value: float
+
+
+class Status(IntEnum):
+    DONE = 0
+    WILD = 1
+    NOT_FINITE = 2
+
+
+class Guard(NamedTuple):
+    """Stop the route if a row is not finite, or is wild: its offset or its peak dwarfs its spread."""
+
+    source: Address
+    rows: int
+    width: int
+    max_offset: float  # in mean absolute deviations
+    max_peak: float
+
+
+Step = (
+    Matmul
+    | ToomIn
+    | ToomOut
+    | Depthwise
+    | ReduceRows
+    | ReduceColumns
+    | Unary
+    | Binary
+    | Copy
+    | Gather
+    | Interleave
+    | Fill
+    | Guard
+)
+KINDS = Step.__args__  # a step's first word is its index here
+
+
+class Entry(NamedTuple):
+    """What a call to the runner points at. A program starts with one for the whole network.
+
+    It has three routes, one for each `Status`. A route is three word offsets: the steps from the
+    first to the second run window by window, and those up to the third for a group of windows at once.
+    """
+
+    position: int  # of this entry in the program
+    group: int
+    input_size: int
+    output_size: int
+    routes: tuple[int, ...]
