@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from math import isfinite, log2
+from math import log2
 
 from ..verdict import Prediction
 
+READINGS = 7  # in one median
 CALM = 0.5  # a drift ends at this share of the limit at which it began
 
 
@@ -23,34 +24,33 @@ class Drift:
 
 
 class DriftTracker:
-    """Takes the median over each `period` windows, so that a knock is no drift."""
+    """Looks at one window in `stride`, and takes medians, so that a knock is no drift."""
 
-    def __init__(self, sensors: Sequence[str], period: int) -> None:
+    def __init__(self, sensors: Sequence[str], stride: int) -> None:
         self.latest: dict[str, Drift] = {}
-        self._sensors = sensors
-        self._period = period
-        self._recent: list[tuple[list[float], list[float], dict[str, str]]] = []
+        self._stride = stride
+        self._windows = 0
+        self._readings: dict[str, list[tuple[float, float]]] = {name: [] for name in sensors}
 
     def update(self, prediction: Prediction, time: float) -> tuple[Drift, ...]:
         """The sensors that begin or cease to drift with this window."""
-        self._recent.append((prediction.offsets, prediction.levels, prediction.failed_sensors))
-        if len(self._recent) < self._period:
+        self._windows += 1
+        if self._windows % self._stride:
             return ()
-        changes = [self._report(channel, name, time) for channel, name in enumerate(self._sensors)]
-        self._recent.clear()
-        return tuple(filter(None, changes))
+        changes: tuple[Drift, ...] = ()
+        offsets, levels = prediction.offsets.tolist(), prediction.levels.tolist()
+        for channel, (name, readings) in enumerate(self._readings.items()):
+            if levels[channel] > 0 and name not in prediction.failed_sensors:
+                readings.append((offsets[channel], levels[channel]))
+                if len(readings) == READINGS:
+                    changes += self._report(name, time)
+        return changes
 
-    def _report(self, channel: int, name: str, time: float) -> Drift | None:
-        sound = [
-            (offsets[channel], levels[channel])
-            for offsets, levels, failed in self._recent
-            if name not in failed and levels[channel] > 0 and isfinite(levels[channel])
-        ]
-        if len(sound) <= self._period // 2:
-            return None
-        offset, level = (sorted(values)[len(sound) // 2] for values in zip(*sound, strict=True))
+    def _report(self, name: str, time: float) -> tuple[Drift, ...]:
+        offset, level = (sorted(values)[READINGS // 2] for values in zip(*self._readings[name], strict=True))
+        self._readings[name].clear()
         last = self.latest.get(name) or Drift(name, False, time, offset, level, offset, level)
         moved = max(abs(offset - last.first_offset) / last.first_level, abs(log2(level / last.first_level)))
         drifting = moved > (CALM if last.drifting else 1)
         self.latest[name] = Drift(name, drifting, time, offset, level, last.first_offset, last.first_level)
-        return self.latest[name] if drifting != last.drifting else None
+        return (self.latest[name],) if drifting != last.drifting else ()

@@ -7,11 +7,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..errors import MinicnnError
-from ..graph import Array
-from ..model import _numbers
+from ..graph import Array, Shape
+from ..model import as_numbers
 from ..verdict import Prediction
 from ..verdict.normalise import RunningStatistics
-from ..verdict.sensors import SensorCheck
 from .alarms import Alarm, Alarms
 from .drift import Drift, DriftTracker
 from .resampler import Resampler, checked_rate
@@ -21,8 +20,7 @@ if TYPE_CHECKING:
     from ..model import Model
 
 PIECE_VALUES = 2**17  # in the windows of one batch: a longer chunk is taken in pieces
-DRIFT_SECONDS = 1.0
-FEWEST_DRIFT_WINDOWS = 16
+DRIFT_SECONDS = 0.15  # between two readings of offset and level
 
 
 class Monitor:
@@ -56,10 +54,10 @@ class Monitor:
         self.hop = max(1, round(length * (1 - _within("overlap", overlap, 0, 1))))  # at the model's rate
         self._start_time = _within("start_time", start_time, -inf, inf)
 
-        self._zero, self._scale = _per_channel("zero", zero, channels), _per_channel("scale", scale, channels)
-        if not self._scale.all():
+        self._zero = _per_channel("zero", zero, model.input_shape, unused=0)
+        self._scale = _per_channel("scale", scale, model.input_shape, unused=1)
+        if self._scale is not None and not self._scale.all():
             raise MinicnnError("scale must not be 0")
-        self._is_scaled = bool(self._zero.any() or (self._scale != 1).any())
         declared = model.contents.metadata.normalisation
         self._running = RunningStatistics(declared, channels) if declared.kind == "running" else None
 
@@ -70,13 +68,14 @@ class Monitor:
         self._tick = down / up / self.sample_rate  # seconds a sample, at the model's rate
         batch = max(1, PIECE_VALUES * model.threads // (channels * length))
         self._piece = max(1, batch * self.hop * down // up)
-        raw_length = max(1, (length - 1) * down // up + 1)
-        history = raw_length + resampler.reach + 2 * ceil(down / up)
+        history = resampler.inputs_for(length + 2)
         self._raw = self._signal = RingBuffer(channels, history, self._piece)
+        # The filter hides clipping and flat stretches, so the sensors are checked on the raw sample
+        # at each resampled one's place.
+        self._unfiltered: RingBuffer | None = None
         if resampler.reach:
-            self._signal = RingBuffer(channels, length, (self._piece + history) * up // down + 2)
-            # The filter hides clipping and flat stretches, so the sensors are checked before it.
-            self._raw_check = SensorCheck(channels, raw_length, judge.check.floor)
+            most = (self._piece + history) * up // down + 2
+            self._signal, self._unfiltered = (RingBuffer(channels, length, most) for _ in range(2))
 
         step = self.hop * self._tick
         # One odd window's worth of signal touches fewer windows than this.
@@ -84,7 +83,7 @@ class Monitor:
         to_raise = max(fewest, round(_within("raise_after", raise_after, 0, inf) / step))
         to_clear = max(fewest, round(_within("clear_after", clear_after, 0, inf) / step))
         self._alarms = Alarms(judge.sensors, to_raise, to_clear)
-        self._drift = DriftTracker(judge.sensors, max(FEWEST_DRIFT_WINDOWS, round(DRIFT_SECONDS / step)))
+        self._drift = DriftTracker(judge.sensors, max(ceil(length / self.hop), round(DRIFT_SECONDS / step)))
         self._restart()
 
     @property
@@ -99,22 +98,22 @@ class Monitor:
 
     @property
     def drift(self) -> dict[str, Drift]:
-        """Each sensor's latest offset and level, once it has given a second of sound signal."""
+        """Each sensor's latest offset and level, once it has given about a second of sound signal."""
         return dict(self._drift.latest)
 
     def push(self, chunk: Any) -> list[Prediction]:
         """Take raw samples (channels, n), and return the predictions for the windows that they complete."""
-        chunk = _numbers(chunk)
+        chunk = as_numbers(chunk)
         if chunk.ndim != 2 or len(chunk) != self._channels:
             chunk = self._as_one_channel(chunk)
         if chunk.shape[1] > self._piece:
             pieces = (chunk[:, i : i + self._piece] for i in range(0, chunk.shape[1], self._piece))
             return [prediction for piece in pieces for prediction in self.push(piece)]
-        self._raw.append(self._scaled(chunk) if self._is_scaled else chunk)
+        self._raw.append(chunk)
         if self._raw.count < self._due:
             return []
-        if self._signal is not self._raw:
-            self._resample()
+        if self._unfiltered:
+            self._resample(self._unfiltered)
         return self._predict()
 
     def gap(self, seconds: float = 0.0) -> list[Prediction]:
@@ -124,9 +123,8 @@ class Monitor:
         """
         after_gap = self.time + _within("a gap", seconds, 0, inf)
         predictions = []
-        if self._signal is not self._raw:
-            self._resample()
-            self._signal.append(self._resampler.flush())
+        if self._unfiltered:
+            self._resample(self._unfiltered, to_the_end=True)
             predictions = self._predict()
         self._start_time = after_gap
         self._restart()
@@ -137,35 +135,44 @@ class Monitor:
         return self.gap()
 
     def _restart(self) -> None:
-        self._raw.clear()
-        self._signal.clear()
+        for ring in filter(None, (self._raw, self._signal, self._unfiltered)):
+            ring.clear()
         self._next = 0  # where the next window starts, at the model's rate
         self._resampled = 0  # raw samples that the resampler has had
         self._due = self._resampler.inputs_for(self._length)  # the raw count that completes that window
 
-    def _resample(self) -> None:
-        self._signal.append(self._resampler.push(self._raw.view(self._resampled, self._raw.count)))
-        self._resampled = self._raw.count
+    def _resample(self, unfiltered: RingBuffer, to_the_end: bool = False) -> None:
+        resampler, raw = self._resampler, self._raw
+        self._signal.append(resampler.push(raw.view(self._resampled, raw.count)))
+        self._resampled = raw.count
+        if to_the_end:
+            self._signal.append(resampler.flush())
+        places = (
+            np.arange(unfiltered.count, self._signal.count, dtype=np.int64) * resampler.down // resampler.up
+        )
+        unfiltered.append(raw.take(places))
 
     def _predict(self) -> list[Prediction]:
-        starts = range(self._next, self._signal.count - self._length + 1, self.hop)
-        if len(starts) == 1 and self._signal is self._raw and self._running is None:
-            predictions = [self._judge.predict(self._raw.view(self._next, self._next + self._length).copy())]
+        start, length, hop = self._next, self._length, self.hop
+        count = (self._signal.count - start - length) // hop + 1
+        if count == 1 and not (self._unfiltered or self._running):  # the usual case, kept short
+            predictions = [self._judge.predict(self._in_units(self._signal.view(start, start + length)))]
         else:
-            predictions = self._predict_batch(np.array(starts)) if starts else []
+            predictions = self._predict_batch(count) if count > 0 else []
         for prediction in predictions:
-            prediction.time = time = self._start_time + (self._next + self._length) * self._tick
+            prediction.time = time = self._start_time + (start + length) * self._tick
             prediction.alarms = self._alarms.update(prediction, time)
             prediction.drift = self._drift.update(prediction, time)
-            self._next += self.hop
-        self._due = self._resampler.inputs_for(self._next + self._length)
+            start += hop
+        self._next, self._due = start, self._resampler.inputs_for(start + length)
         return predictions
 
-    def _predict_batch(self, starts: Array) -> list[Prediction]:
-        windows, failures = self._signal.windows(starts, self._length), None
-        if self._signal is not self._raw:
-            raw_starts = starts * self._resampler.down // self._resampler.up
-            failures = self._raw_check.failures(self._raw.windows(raw_starts, self._raw_check.shape[1]))
+    def _predict_batch(self, count: int) -> list[Prediction]:
+        def windows_in(ring: RingBuffer) -> Array:
+            return self._in_units(ring.windows(self._next, count, self.hop, self._length))
+
+        windows = windows_in(self._signal)
+        failures = self._judge.failures(windows_in(self._unfiltered)) if self._unfiltered else None
         if self._running is None:
             return self._judge.predict_many(windows, self.model.threads, failures)
         return [
@@ -173,8 +180,11 @@ class Monitor:
             for i, window in enumerate(windows)
         ]
 
-    def _scaled(self, chunk: Array) -> Array:
-        return (chunk - self._zero) * self._scale  # in float64, which holds 32-bit counts exactly
+    def _in_units(self, counts: Array) -> Array:
+        """A C-ordered copy. Scaling here costs little more than the copy, which a window needs anyway."""
+        if self._zero is not None:
+            counts = np.subtract(counts, self._zero, order="C")
+        return counts.copy() if self._scale is None else np.multiply(counts, self._scale, order="C")
 
     def _as_one_channel(self, chunk: Array) -> Array:
         if chunk.ndim == 1 and (self._channels == 1 or not chunk.size):
@@ -192,10 +202,11 @@ def _within(name: str, value: Any, least: float, below: float) -> float:
     return float(value)
 
 
-def _per_channel(name: str, value: Any, channels: int) -> Array:
+def _per_channel(name: str, value: Any, shape: Shape, unused: float) -> Array | None:
+    """The value for each sample of a window, or None if it changes nothing."""
     values = np.asarray(value)
-    if values.dtype.kind not in "fiu" or values.size not in (1, channels) or not np.isfinite(values).all():
+    if values.dtype.kind not in "fiu" or values.size not in (1, shape[0]) or not np.isfinite(values).all():
         raise MinicnnError(
-            f"{name} must be a finite number, or one for each of {channels} channels: {value!r}"
+            f"{name} must be a finite number, or one for each of {shape[0]} channels: {value!r}"
         )
-    return values.astype(float).reshape(-1, 1)
+    return None if (values == unused).all() else np.full(shape, values.reshape(-1, 1), np.float32)

@@ -31,9 +31,11 @@ class RingBuffer:
     def view(self, start: int, stop: int) -> Array:
         return self._samples[:, start - self._origin : stop - self._origin]
 
-    def windows(self, starts: Array | list[int], length: int) -> Array:
-        """A C-ordered copy (len(starts), channels, length)."""
-        channels, size = self._samples.shape
-        shape, strides = (size - length + 1, channels, length), (4, 4 * size, 4)
-        every_window = np.ndarray(shape, np.float32, self._samples, 0, strides)
-        return np.ascontiguousarray(every_window[np.subtract(starts, self._origin)])
+    def take(self, positions: Array) -> Array:
+        return self._samples.take(positions - self._origin, 1)
+
+    def windows(self, start: int, count: int, hop: int, length: int) -> Array:
+        """A view (count, channels, length)."""
+        samples = self._samples
+        shape, strides = (count, len(samples), length), (4 * hop, *samples.strides)
+        return np.ndarray(shape, np.float32, samples, 4 * (start - self._origin), strides)

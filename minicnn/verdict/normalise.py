@@ -59,4 +59,4 @@ class RunningStatistics:
             sound = [channel not in failures for channel in range(len(window))]
             self._averages[:, sound] = after[:, sound]
             signal = (window - mean[:, None]) / np.maximum(np.sqrt(variance), LEAST_LEVEL)[:, None]
-            return signal.astype(np.float32), np.array([own[0], np.sqrt(own[1])])
+            return signal.astype(np.float32), np.array([own[0], np.sqrt(own[1])], np.float32)

@@ -9,11 +9,14 @@ from ..graph import INPUT, Graph
 from ..metadata import Familiarity
 from ..modelfile import ModelFile
 from .normalise import add_normalisation
+from .prediction import Layout
 from .sensors import SensorCheck
+
+CONFIDENCE, DISTANCE, MARGIN = -3, -2, -1  # the margin is the sensor screen's
 
 
 class Pipeline:
-    """Raw window -> one flat row. The slices say what lies where; the screen's margin comes last."""
+    """Raw window -> one flat row. It holds what `layout` names, then three single values."""
 
     def __init__(self, contents: ModelFile, check: SensorCheck) -> None:
         network, metadata = contents.graph, contents.metadata
@@ -29,30 +32,30 @@ class Pipeline:
         outputs = self._flat(names[network.output])
 
         self._parts: list[str] = []
-        self.probabilities = self._append(*self._probabilities(outputs, contents))
-        self.outputs = self._append(outputs)
-        self.offsets = self._append(offsets)
-        self.levels = self._append(levels)
-        self.distance: int | None = None
-        if metadata.familiarity:
-            distance = self._distance(names[metadata.familiarity.layer], metadata.familiarity)
-            self.distance = self._append(distance).start
-        self._append(margin)
+        probabilities = self._probabilities(outputs, contents)
+        self.layout = Layout(*map(self._append, (probabilities, outputs, offsets, levels)))
+        familiarity = metadata.familiarity
+        distance = self._distance(names[familiarity.layer], familiarity) if familiarity else None
+        confidence = probabilities and graph.apply("confidence", "max", probabilities, axis=0)
+        zero = graph.apply("zero", "constant", value=np.zeros(1))
+        for name in confidence, distance, margin:
+            self._append(name or zero)
         graph.apply("row", "concat", *self._parts, axis=0)
 
-    def _probabilities(self, outputs: str, contents: ModelFile) -> list[str]:
+    def _probabilities(self, outputs: str, contents: ModelFile) -> str | None:
         graph = self.graph
         last = next((node.op for node in reversed(contents.graph.nodes) if node.op != "reshape"), None)
         if graph.shapes[outputs] != (1,):
             if last in ("softmax", "sigmoid") or _sums_to_one(contents):
-                return [outputs]
-            return [graph.apply("probabilities", "softmax", outputs, axis=0)]  # undoes a log-softmax too
+                return outputs
+            return graph.apply("probabilities", "softmax", outputs, axis=0)  # undoes a log-softmax too
         if last != "sigmoid":
             if not contents.metadata.classes:
-                return []  # a regression
+                return None  # a regression
             outputs = graph.apply("second_class", "sigmoid", outputs)
         one = graph.apply("one", "constant", value=np.ones(1))
-        return [graph.apply("first_class", "subtract", one, outputs), outputs]
+        first_class = graph.apply("first_class", "subtract", one, outputs)
+        return graph.apply("probabilities", "concat", first_class, outputs, axis=0)
 
     def _distance(self, features: str, familiarity: Familiarity) -> str:
         graph = self.graph
@@ -62,9 +65,10 @@ class Pipeline:
         distances = graph.apply("distances", "sum", graph.apply("squares", "multiply", gaps, gaps), axis=1)
         return graph.apply("distance", "min", distances, axis=0)
 
-    def _append(self, *names: str) -> slice:
+    def _append(self, name: str | None) -> slice:
         start = self._width()
-        self._parts += map(self._flat, names)
+        if name:
+            self._parts.append(self._flat(name))
         return slice(start, self._width())
 
     def _width(self) -> int:

@@ -1,7 +1,7 @@
 """The verdict on one window."""
 
 from dataclasses import dataclass, fields
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -14,6 +14,15 @@ UNFAMILIAR = "unfamiliar signal"
 NO_CLASSES = "the model has no classes"
 
 
+class Layout(NamedTuple):
+    """What lies where in a row of the pipeline."""
+
+    probabilities: slice
+    outputs: slice
+    offsets: slice
+    levels: slice
+
+
 @dataclass(slots=True, eq=False, repr=False)
 class Prediction:
     """Where no verdict can be trusted, `label` and `is_fault` are None and `reason` says why."""
@@ -23,25 +32,41 @@ class Prediction:
     is_fault: bool | None  # None also if the model names no healthy class
     reason: str | None
     failed_sensors: dict[str, str]  # by name: "dead", "stuck", "clipped" or "not finite"
-    probabilities: Array  # in the order of the classes; NaN where a sensor failure leaves no verdict
-    outputs: Array  # the network's own, flattened
     distance: float | None  # from the training data, if the model has the check
-    offsets: list[float]  # each sensor's mean
-    levels: list[float]  # each sensor's standard deviation
+    _row: Array  # sliced only when asked, because each slice takes 0.2 microseconds
+    _layout: Layout
 
     # Set by a monitor.
     time: float | None = None  # of the window's end, in seconds
     alarms: tuple["Alarm", ...] = ()  # that this window raised or cleared
     drift: tuple["Drift", ...] = ()  # of sensors that began or ceased to drift
 
+    @property
+    def probabilities(self) -> Array:
+        """In the order of the classes; NaN where a sensor failure leaves no verdict."""
+        return self._row[self._layout.probabilities]
+
+    @property
+    def outputs(self) -> Array:
+        """The network's own, flattened."""
+        return self._row[self._layout.outputs]
+
+    @property
+    def offsets(self) -> Array:
+        """Each sensor's mean."""
+        return self._row[self._layout.offsets]
+
+    @property
+    def levels(self) -> Array:
+        """Each sensor's standard deviation."""
+        return self._row[self._layout.levels]
+
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Prediction):
             return NotImplemented
-        pairs = ((getattr(self, field.name), getattr(other, field.name)) for field in fields(self))
-        return all(
-            np.array_equal(a, b, equal_nan=True) if isinstance(a, np.ndarray | list | float) else a == b
-            for a, b in pairs
-        )
+        names = (field.name for field in fields(self) if field.name != "_row")
+        same = all(getattr(self, name) == getattr(other, name) for name in names)
+        return same and np.array_equal(self._row, other._row, equal_nan=True)
 
     def __repr__(self) -> str:
         names = ("label", "confidence", "is_fault") if self.label is not None else ("label", "reason")

@@ -1,19 +1,15 @@
 """Sensor checks, in two stages: a cheap screen made of graph nodes, then a close look at its suspects."""
 
-from functools import cached_property
-
 import numpy as np
 
-from ..backends import NumpyBackend, Runner
-from ..graph import INPUT, Array, Graph
+from ..graph import Array, Graph
 
 DEAD, STUCK, CLIPPED, NOT_FINITE = "dead", "stuck", "clipped", "not finite"
 Failures = dict[int, str]  # by channel; empty if all is well
 
-BLOCKS = 8  # parts of a window that the screen compares
+BLOCKS = 8  # parts of a window, so that a stuck quarter fills at least one
 SHORTEST_CHECKED = 2 * BLOCKS
 SHORTEST_STUCK = 64  # equal samples in a row, and a quarter of the window
-FEWEST_CLIPPED = 8  # samples at one limit, and 1% of the window
 LARGEST_SAMPLE = 1e17  # beyond this a window's variance overflows float32
 
 
@@ -22,10 +18,10 @@ class SensorCheck:
 
     def __init__(self, channels: int, length: int, floor: Array) -> None:
         self.shape = channels, length
-        self.floor = floor.reshape(channels, 1)
+        self._floor = floor.reshape(channels, 1)
 
     def add_screen(self, graph: Graph, x: str) -> str:
-        """Add a node of shape (1, 1) that is positive unless a block is flat or two share an extreme."""
+        """Add a node of shape (1, 1) that is positive unless a block is flat or an extreme is common."""
         channels, length = self.shape
         if length < SHORTEST_CHECKED:
             return graph.apply("screen", "constant", value=np.ones((1, 1)))
@@ -33,42 +29,27 @@ class SensorCheck:
         def node(name: str, op: str, *inputs: str, **arguments: object) -> str:
             return graph.apply(f"screen.{name}", op, *inputs, **arguments)
 
-        def constant(name: str, value: Array) -> str:
-            return node(name, "constant", value=value)
-
         size = length // BLOCKS
-        if length % BLOCKS:
-            x = node("whole_blocks", "slice", x, axis=1, start=0, stop=size * BLOCKS)
-        blocks = node("blocks", "reshape", x, shape=[channels, BLOCKS, size])
+        whole = node("whole", "slice", x, axis=1, start=0, stop=size * BLOCKS)
+        blocks = node("blocks", "reshape", whole, shape=[channels, BLOCKS, size])
         high, low = (
             node(f"{op}.flat", "reshape", node(op, op, blocks, axis=2), shape=[channels, BLOCKS])
             for op in ("max", "min")
         )
         swing = node("least_swing", "min", node("swing", "subtract", high, low), axis=1)
-        alive = node("alive", "subtract", swing, constant("floor", self.floor))
+        alive = node("alive", "subtract", swing, node("floor", "constant", value=self._floor))
 
-        below_top = node("below_top", "subtract", node("top", "max", high, axis=1), high)
-        above_bottom = node("above_bottom", "subtract", low, node("bottom", "min", low, axis=1))
-        short = node("short", "sign", node("gaps", "concat", below_top, above_bottom, axis=0))
-        short_blocks = node("short_blocks", "sum", short, axis=1)
-        unique = node("unique", "subtract", short_blocks, constant("tie", np.full((1, 1), BLOCKS - 2)))
-        return graph.apply("screen", "min", node("margins", "concat", alive, unique, axis=0), axis=0)
-
-    def failures(self, windows: Array) -> list[Failures]:
-        """Both stages on their own, for raw samples that never meet the network."""
-        margins = self._screen.many(np.ascontiguousarray(windows)).ravel().tolist()
-        return [{} if margin > 0 else self.examine(windows[i]) for i, margin in enumerate(margins)]
+        below_top = node("below_top", "subtract", node("top", "max", high, axis=1), x)
+        above_bottom = node("above_bottom", "subtract", x, node("bottom", "min", low, axis=1))
+        is_inside = node("is_inside", "sign", node("room", "minimum", below_top, above_bottom))
+        if_clipped = node("if_clipped", "constant", value=np.full((1, 1), length - _fewest_clipped(length)))
+        unclipped = node("unclipped", "subtract", node("inside", "sum", is_inside, axis=1), if_clipped)
+        return graph.apply("screen", "min", node("margins", "minimum", alive, unclipped), axis=0)
 
     def examine(self, window: Array) -> Failures:
         """The close look."""
-        found = map(_failure, window, self.floor.ravel().tolist())
+        found = map(_failure, window, self._floor.ravel().tolist())
         return {channel: failure for channel, failure in enumerate(found) if failure}
-
-    @cached_property
-    def _screen(self) -> Runner:
-        graph = Graph(self.shape)
-        self.add_screen(graph, INPUT)
-        return NumpyBackend().runner(graph)  # a compiled folder has no plan for the sensor's own rate
 
 
 def _failure(samples: Array, floor: float) -> str | None:
@@ -97,4 +78,8 @@ def _run_lengths(samples: Array) -> Array:
 def _piled_up(counts: Array, length: int) -> bool:
     """Coarse ADC counts and tones repeat their extreme too, but then its neighbours are about as common."""
     at_limit, *neighbours = counts[:5].tolist()
-    return len(counts) >= 8 and at_limit >= max(FEWEST_CLIPPED, length / 100, 4 * max(neighbours))
+    return len(counts) >= 8 and at_limit >= max(_fewest_clipped(length), 4 * max(neighbours))
+
+
+def _fewest_clipped(length: int) -> int:
+    return max(8, length // 100)

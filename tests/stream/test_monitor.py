@@ -31,7 +31,7 @@ def test_windows_are_those_of_the_resampled_recording(model, rate, overlap):
     starts = np.arange(0, signal.shape[1] - LENGTH + 1, hop)
     expected = model.judge.predict_many(np.stack([signal[:, i : i + LENGTH] for i in starts]))
     predictions = watch(model, samples, rate, overlap=overlap, start_time=100)
-    assert [p.levels for p in predictions] == [p.levels for p in expected]
+    np.testing.assert_array_equal([p.levels for p in predictions], [p.levels for p in expected])
     assert [p.label for p in predictions] == [p.label for p in expected]
     np.testing.assert_allclose([p.time for p in predictions], 100 + (starts + LENGTH) / RATE)
 
@@ -72,13 +72,13 @@ def test_no_window_spans_a_gap(model, rate):
 def test_counts_take_a_zero_and_a_scale():
     model = toy_model(normalisation=Normalisation())
     counts = (vibration(samples=1000) * [[1000], [500]] + 32768).astype(np.uint16)
-    in_units = (counts - 32768.0) * [[0.001], [0.002]]
+    in_units = (counts.astype("f") - 32768) * np.float32([[0.001], [0.002]])
     predictions = watch(model, counts, zero=32768, scale=[0.001, 0.002])
     assert predictions == watch(model, in_units)
     assert {p.label for p in predictions} == {"Normal"}
 
 
-@pytest.mark.parametrize("rate", [RATE, 4000, 4069, 800])
+@pytest.mark.parametrize("rate", RATES)
 @pytest.mark.parametrize(
     ("failure", "spoil"),
     [
