@@ -66,7 +66,7 @@ def _batch_norm(
     if not training:
         return layers.batch_norm(x, weight, bias, mean, variance, eps)
     # InstanceNorm arrives here too, with the batch folded into the channels.
-    insist(x.batch_axis == 1, "it normalises by the statistics of the batch (track_running_stats=False)")
+    insist(x.batch_axis == 1, layers.BATCH_STATISTICS)
     return layers.affine(layers.standardise(x, range(2, x.ndim), eps), weight, bias, x.ndim - 2)
 
 
@@ -181,18 +181,9 @@ def written_back(view: str, part: Any, whole: Any, *arguments: Any) -> Any:
         undo = [np.argsort(np.mod(arguments[0], part.ndim)).tolist()] if view == "permute" else arguments
         return OPERATORS[view](None, part, *undo)
     insist(view in ("slice", "select"), f"writing in place to the result of {view} is not supported")
-    axis = arguments[0] % whole.ndim
-    size = whole.shape[axis]
-    written = np.atleast_1d(np.arange(size)[slice(*arguments[1:]) if view == "slice" else arguments[1]])
-    part = axes.reshaped(part, axes.resized(whole.shape, axis, len(written)))
-    if len(written) == size:
-        return part
-    if not isinstance(whole, Tensor):  # the real write has already put each window's values there
-        whole = whole.copy()
-        np.moveaxis(whole, axis, 0)[written] = 0
-    order = np.arange(size)
-    order[written] = size + np.arange(len(written))
-    return axes.take(axes.concat([whole, part], axis), axis, order)
+    axis, *chosen = arguments
+    written = np.arange(whole.shape[axis])[slice(*chosen) if view == "slice" else chosen]
+    return axes.overwrite(whole, axis, written.tolist(), part)
 
 
 def _unary(op: str) -> Callable[..., Tensor]:
@@ -204,9 +195,7 @@ OPERATORS: dict[str, Callable[..., Any]] = {
     # Layers with weights
     "convolution": _convolution,
     "_convolution": lambda *arguments: _convolution(*arguments[:10]),  # from TorchScript
-    "addmm": lambda _, bias, a, b, beta=1, alpha=1: (
-        layers.matmul(a, b, bias) if alpha == beta == 1 else layers.matmul(a, b) * alpha + bias * beta
-    ),
+    "addmm": lambda _, bias, a, b, beta=1, alpha=1: layers.scaled_matmul(a, b, bias, alpha, beta),
     **dict.fromkeys(("mm", "bmm", "mv"), lambda _, a, b: layers.matmul(a, b)),
     "native_batch_norm": _batch_norm,
     "native_layer_norm": lambda _, x, shape, weight, bias, eps: layers.affine(

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import groupby
 from math import prod
 from typing import Any
 
@@ -134,6 +135,22 @@ def concat(parts: Sequence[Operand], axis: int) -> Any:
     nodes = [builder.operand(part, shape, batch_axis) for part in parts]
     node = builder.add("concat", *nodes, axis=builder.graph_axes(shape, batch_axis).index(axis))
     return builder.tensor(node, shape, batch_axis)
+
+
+def overwrite(whole: Any, axis: int, indices: list[int], part: Operand) -> Any:
+    """`whole`, with `part` at these indices along the axis."""
+    axis %= whole.ndim
+    size = whole.shape[axis]
+    part = reshaped(part, resized(whole.shape, axis, len(indices)))
+    if indices == list(range(size)):
+        return part
+    # Stretch by stretch, so that what has been overwritten is not even read.
+    sources = {index: place for place, index in enumerate(indices)}
+    pieces = []
+    for is_new, stretch in groupby(range(size), sources.__contains__):
+        x, places = (part, [sources[i] for i in stretch]) if is_new else (whole, list(stretch))
+        pieces.append(take(x, axis, np.array(places)) if isinstance(x, Tensor) else np.take(x, places, axis))
+    return concat(pieces, axis)
 
 
 def expand(x: Tensor, shape: Sequence[int]) -> Tensor:

@@ -27,6 +27,11 @@ def insist(condition: object, cause: str) -> None:
         raise Unsupported(cause)
 
 
+def refusal(causes: dict[str, str]) -> MinicnnError:
+    lines = "".join(f"\n  {layer}: {cause}" for layer, cause in causes.items())
+    return MinicnnError(f"these layers cannot be exported:{lines}")
+
+
 @dataclass(frozen=True, eq=False)
 class Tensor:
     """A value that depends on the input. Values that do not are plain arrays and numbers."""
@@ -244,8 +249,7 @@ class Builder:
             if cause:
                 causes.setdefault(layer, cause)
         if causes:
-            lines = "".join(f"\n  {layer}: {cause}" for layer, cause in causes.items())
-            raise MinicnnError(f"these layers cannot be exported:{lines}")
+            raise refusal(causes)
 
     def _names(self, nodes: list[Node]) -> dict[str, str]:
         """A layer's output takes the layer's name, innermost first; other nodes are `layer.operator`."""

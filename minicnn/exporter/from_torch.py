@@ -12,13 +12,13 @@ from torch import fx, nn
 
 from ..errors import MinicnnError
 from ..graph import Array, Shape
-from . import aten, tracing
+from . import aten, layers, tracing
 from .builder import Tensor, insist
 from .source import BATCH, Source, choose_output
 
 # Some of these would unroll into operators that the graph has, at a cost that nobody wants.
 REFUSED_MODULES = {
-    (nn.RNNBase, nn.RNNCellBase): "recurrent layers are not supported",
+    (nn.RNNBase, nn.RNNCellBase): layers.RECURRENT,
     (nn.MultiheadAttention, nn.TransformerEncoderLayer): "attention is not supported",
 }
 LEAVES_PYTORCH = "Python code reads values that depend on the input (control flow on data, item or numpy)"
@@ -27,15 +27,13 @@ LEAVES_PYTORCH = "Python code reads values that depend on the input (control flo
 class TorchSource(Source):
     name = "PyTorch"
 
-    def __init__(
-        self, module: nn.Module, input_shape: Shape, output: int | str | None, classes: int | None
-    ) -> None:
+    def __init__(self, module: nn.Module, input_shape: Shape, output: int | str | None, size: int) -> None:
         self._module = tracing.private_copy(module)
         self._dtype = tracing.dtype_of(self._module)
         with tracing.quietly():
             example, results = self._first_run(input_shape)
             super().__init__(input_shape, len(example))
-            self._key = choose_output({k: tuple(v.shape) for k, v in results.items()}, output, classes)
+            self._key = choose_output({k: tuple(v.shape) for k, v in results.items()}, output, size)
             self._traced, calls = tracing.record(self._module, self._forward, example.clone())
             self._finish(_Translator(self, self._traced, calls).output_for(example))
 
@@ -59,13 +57,8 @@ class TorchSource(Source):
         return tracing.tensors_in(self._module(x))[self._key]
 
     def outputs(self, windows: Array) -> Array:
-        # Never the traced batch size alone, so that a result that depends on it shows as a difference.
-        batches = (
-            self._batches(windows) if self.builder.batch == 1 else [np.concatenate([windows, windows[:2]])]
-        )
         with tracing.quietly():
-            rows = [self._forward(self._tensor(batch)).numpy().reshape(len(batch), -1) for batch in batches]
-        return np.concatenate(rows)[: len(windows)]
+            return self._in_batches(lambda batch: self._forward(self._tensor(batch)).numpy(), windows)
 
     def _values(self, batch: Array, keys: Iterable[Hashable]) -> dict[Hashable, Array]:
         recorder = _Recorder(self._traced, keys)
@@ -118,13 +111,9 @@ class _Translator(fx.Interpreter):
             if call.name and call.output:
                 self._endings.setdefault(nodes[call.nodes[-1]], []).append(call)
 
-    def output_for(self, example: torch.Tensor) -> Tensor:
+    def output_for(self, example: torch.Tensor) -> Any:
         self._known[id(example)] = self._builder.input
-        output = self._operand(self.run(example))
-        if not isinstance(output, Tensor):
-            self._builder.finish(self._builder.input)  # a refusal may explain it
-            raise MinicnnError("the module's output does not depend on its input")
-        return output
+        return self._operand(self.run(example))
 
     def run_node(self, node: fx.Node) -> Any:
         self._graph_sizes.append(len(self._builder.graph.nodes))
@@ -150,9 +139,9 @@ class _Translator(fx.Interpreter):
             self._views |= {id(tensor): (node, index) for index, tensor in enumerate(tensors)}
         random = torch.Tag.nondeterministic_seeded in getattr(operator, "tags", ()) and "rrelu" not in name
         if random and node not in self._refused:
-            cause = "it draws random numbers even in eval mode (F.dropout needs training=self.training)"
             results = [
-                self._builder.refuse(self._layer(node), cause, inputs, tuple(t.shape)) for t in tensors
+                self._builder.refuse(self._layer(node), layers.RANDOM, inputs, tuple(t.shape))
+                for t in tensors
             ]
         elif not inputs or name in aten.SHAPE_ONLY:
             results = [None] * len(tensors)
@@ -191,7 +180,7 @@ class _Translator(fx.Interpreter):
             return [
                 self._builder.refuse(self._layer(node), self._refused[node][1], inputs, s) for s in shapes
             ]
-        return self._source._translate(
+        return self._source.translated(
             self._layer(node), name.strip("_"), entry and translate, inputs, shapes
         )
 
@@ -236,7 +225,7 @@ class _Translator(fx.Interpreter):
             inputs += [value] if isinstance(value, Tensor) else []
             if inputs:
                 whole = partial(aten.written_back, _name_of(node), part, *arguments)
-                updated = self._source._translate(
+                updated = self._source.translated(
                     self._layer(writer), "writing in place", whole, inputs, [tuple(parent.shape)]
                 )
                 self._write(parent, updated[0], writer)

@@ -12,6 +12,9 @@ from . import axes
 from .builder import Operand, Tensor, insist, shape_of
 from .pointwise import power, unary
 
+BATCH_STATISTICS = "it normalises by the statistics of the batch (track_running_stats=False)"
+RANDOM = "it draws random numbers even in eval mode (F.dropout needs training=self.training)"
+RECURRENT = "recurrent layers are not supported"
 ATTENTION = "a matrix product of two tensors that depend on the input (attention) is not supported"
 
 
@@ -86,11 +89,12 @@ def conv_transposed(
 
 
 def matmul(a: Any, b: Any, bias: Any = None) -> Tensor:
-    """`a @ b + bias`, where one of a and b is a constant."""
+    """`a @ b + bias`."""
     if not isinstance(a, Tensor) and not isinstance(b, Tensor):
         return a @ b + bias
-    insist(not (isinstance(a, Tensor) and isinstance(b, Tensor)), ATTENTION)
-    if isinstance(a, Tensor):
+    if isinstance(a, Tensor) and isinstance(b, Tensor):
+        product = _weighted_sum(a, b)
+    elif isinstance(a, Tensor):
         weight = np.atleast_2d(_one_matrix(b).T)
         if isinstance(bias, np.ndarray) and bias.shape[-1:] == (bias.size,) == (len(weight),):
             return axes.linear(a, weight, bias.ravel())
@@ -98,6 +102,21 @@ def matmul(a: Any, b: Any, bias: Any = None) -> Tensor:
     else:
         product = axes.swap(axes.linear(axes.swap(b, -1, -2), np.atleast_2d(_one_matrix(a))), -1, -2)
     return product if bias is None else product + bias
+
+
+def scaled_matmul(a: Any, b: Any, bias: Any, alpha: float, beta: float) -> Tensor:
+    """`alpha * a @ b + beta * bias`."""
+    if bias is None:
+        return matmul(a, b) * alpha
+    return matmul(a, b, bias * beta) if alpha == 1 else matmul(a, b) * alpha + bias * beta
+
+
+def _weighted_sum(a: Tensor, b: Tensor) -> Tensor:
+    """A product of two variables, of which one is a vector, as in pooling by learned weights."""
+    insist(min(a.ndim, b.ndim) >= 3 and 1 in (a.shape[-2], b.shape[-1]), ATTENTION)
+    if a.shape[-2] == 1:
+        return axes.reduce("sum", axes.swap(a, -1, -2) * b, [-2])
+    return axes.reduce("sum", a * axes.swap(b, -1, -2), [-1])
 
 
 def _one_matrix(stack: Array) -> Array:

@@ -24,6 +24,7 @@ class Source(ABC):
 
     def __init__(self, input_shape: Shape, batch: int) -> None:
         self.builder = Builder(input_shape, batch)
+        self._any_batch = batch > 1
 
     @abstractmethod
     def outputs(self, windows: Array) -> Array:
@@ -45,12 +46,21 @@ class Source(ABC):
         traced = {name: np.concatenate(parts)[: len(windows)] for name, parts in rows.items()}
         return traced | {self.graph.output: self.outputs(windows).reshape(len(windows), -1)}
 
+    def _in_batches(self, run: Callable[[Array], Array], windows: Array) -> Array:
+        # If possible not the traced batch size, so that a result that depends on it shows as a difference.
+        free = [np.concatenate([windows, windows[:1], windows[:1]])]
+        rows = [
+            run(batch).reshape(len(batch), -1)
+            for batch in (free if self._any_batch else self._batches(windows))
+        ]
+        return np.concatenate(rows)[: len(windows)]
+
     def _batches(self, windows: Array) -> list[Array]:
         """Batches of the traced size. The last is filled up with the first windows."""
         size = self.builder.batch
         return [windows.take(range(i, i + size), 0, mode="wrap") for i in range(0, len(windows), size)]
 
-    def _translate(
+    def translated(
         self,
         layer: str,
         operation: str,
@@ -71,22 +81,25 @@ class Source(ABC):
                 results.append(axes.reshaped(x, shape))
         except Unsupported as error:
             results, cause = [], str(error)
-        except (TypeError, ValueError, IndexError, AttributeError):  # arguments that no entry foresees
+        except (TypeError, ValueError, LookupError, AttributeError):  # arguments that no entry foresees
             results, cause = [], f"this form of {operation} is not supported"
         return results + [self.builder.refuse(layer, cause, inputs, s) for s in shapes[len(results) :]]
 
-    def _finish(self, output: Tensor) -> None:
+    def _finish(self, output: object) -> None:
+        if not isinstance(output, Tensor):
+            self.builder.finish(self.builder.input)  # a refusal may explain it
+            raise MinicnnError("the network's output does not depend on its input")
         self.graph, self._names = self.builder.finish(output)
         nodes = self.builder.layer_outputs()
         self.layer_nodes = {layer: self._names[n] for layer, n in nodes.items() if n in self._names}
         self.layer_nodes |= {name: name for name in self.graph.shapes}
 
 
-def choose_output(shapes: dict[Any, Shape], wanted: int | str | None, classes: int | None) -> Any:
-    """The key of the output to export, among a network's outputs by position or name."""
+def choose_output(shapes: dict[Any, Shape], wanted: int | str | None, size: int) -> Any:
+    """The key of the output to export, by position or name, or else the only one with `size` values."""
     keys = list(shapes)
     if wanted is None:
-        fitting = keys if len(keys) == 1 else [key for key in keys if shapes[key][1:] == (classes,)]
+        fitting = keys if len(keys) == 1 else [key for key in keys if prod(shapes[key][1:]) == size]
     else:
         fitting = [key for i, key in enumerate(keys) if str(wanted) in (str(i), str(key))]
     if len(fitting) != 1:

@@ -55,10 +55,21 @@ def dtype_of(module: nn.Module) -> torch.dtype:
     return torch.float64 if any(p.dtype == torch.float64 for p in module.parameters()) else torch.float32
 
 
+class _OnCpu(TorchFunctionMode):
+    """Research code often has `.cuda()` in its `forward`."""
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if func is torch.Tensor.cuda:
+            return args[0]
+        if func is torch.Tensor.to:
+            args = ["cpu" if isinstance(value, str | torch.device) else value for value in args]
+        return func(*args, **{k: "cpu" if k == "device" and v else v for k, v in (kwargs or {}).items()})
+
+
 @contextmanager
 def quietly() -> Iterator[None]:
-    """Without gradients or warnings, and leaving the caller's random numbers as they were."""
-    with torch.no_grad(), torch.random.fork_rng(devices=[]), warnings.catch_warnings():
+    """On the CPU, without gradients or warnings, and leaving the caller's random numbers as they were."""
+    with torch.no_grad(), torch.random.fork_rng(devices=[]), warnings.catch_warnings(), _OnCpu():
         warnings.simplefilter("ignore")
         yield
 

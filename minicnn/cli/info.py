@@ -1,0 +1,120 @@
+"""`minicnn info`: what a model file holds, and what running it costs."""
+
+import argparse
+from math import prod
+from typing import Any
+
+from ..engine.cpu import host
+from ..engine.plan import plan
+from ..graph import Graph, Node
+from ..metadata import Metadata
+from ..model import load
+from .common import print_json, print_table
+from .progress import printable
+
+NOT_TRAINED = ("mean", "variance")  # BatchNorm's statistics, which PyTorch does not count either
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", nargs="?", default="cwru", metavar="MODEL", help="default: cwru")
+    parser.add_argument(
+        "--plan", action="store_true", help="show the engine's fused steps in place of the layers"
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    model = load(args.model)
+    graph, metadata = model.contents.graph, model.contents.metadata
+    program = getattr(model.runner, "program", None) or plan(graph, host())
+    layers = [_layer(graph, node) for node in graph.nodes]
+    steps = [
+        {key: getattr(step, key) for key in ("names", "algorithm", "macs", "macs_done")}
+        for step in program.routes[0]
+    ]
+    totals = {
+        "parameters": sum(layer["parameters"] for layer in layers),
+        "macs": sum(layer["macs"] for layer in layers),
+        "weight_bytes": sum(array.nbytes for node in graph.nodes for array in node.weights.values()),
+        "planned_bytes": program.nbytes,
+        "arena_bytes": program.arena_bytes,
+    }
+    if args.json:
+        shapes = {"input_shape": graph.input_shape, "output_shape": graph.output_shape}
+        familiarity = metadata.familiarity and {
+            key: getattr(metadata.familiarity, key) for key in ("layer", "threshold")
+        }
+        about = vars(metadata) | {"normalisation": vars(metadata.normalisation), "familiarity": familiarity}
+        print_json({"model": args.model, **shapes, **about, **totals, "layers": layers, "plan": steps})
+        return 0
+
+    if args.plan:
+        rows = [
+            [printable(" + ".join(s["names"])), s["algorithm"], _count(s["macs"]), _count(s["macs_done"])]
+            for s in steps
+        ]
+        print_table(("layers", "step", "MACs", "MACs done"), rows, "<<>>")
+    else:
+        rows = [
+            [
+                printable(row["name"]),
+                row["op"],
+                _shape(row["shape"]),
+                _count(row["parameters"]),
+                _count(row["macs"]),
+            ]
+            for row in layers
+        ]
+        print_table(("layer", "operator", "output", "parameters", "MACs"), rows, "<<>>>")
+    print()
+    for name, fact in _facts(graph, metadata, totals).items():
+        print(f"{name:<15}{printable(fact)}")
+    return 0
+
+
+def _layer(graph: Graph, node: Node) -> dict[str, Any]:
+    is_repeat = "#" in node.name  # a shared layer's weights count once
+    trained = (array for key, array in node.weights.items() if key not in NOT_TRAINED)
+    parameters = 0 if is_repeat or node.op == "constant" else sum(array.size for array in trained)
+    described = {"name": node.name, "op": node.op, "inputs": node.inputs, "shape": graph.shapes[node.name]}
+    return described | {"parameters": parameters, "macs": graph.macs(node)}
+
+
+def _facts(graph: Graph, metadata: Metadata, totals: dict[str, int]) -> dict[str, str]:
+    rate, declared = metadata.sample_rate, metadata.normalisation
+    timing = (
+        f" at {rate:g} Hz ({graph.input_shape[-1] / rate * 1000:.4g} ms)"
+        if rate
+        else ", sample rate not given"
+    )
+    scaling = [
+        f"{key} {', '.join(f'{value:.4g}' for value in values)}"
+        for key, values in (
+            ("mean", declared.mean),
+            ("std", declared.std),
+            ("alpha", [declared.alpha] * (declared.kind == "running")),
+        )
+        if values
+    ]
+    weights, planned, arena = (
+        f"{totals[f'{key}_bytes'] / 1024:,.0f} KiB" for key in ("weight", "planned", "arena")
+    )
+    return {
+        "input": _shape(graph.input_shape) + timing,
+        "channels": ", ".join(metadata.channels or ["not named"]),
+        "classes": ", ".join(metadata.classes or [f"not named; outputs: {prod(graph.output_shape)}"]),
+        "healthy class": metadata.healthy_class or "not named",
+        "normalisation": "; ".join([declared.kind, *scaling]),
+        "dead sensors": "tolerated" if metadata.tolerates_dead_sensors else "no verdict",
+        "familiarity": f"checked at {metadata.familiarity.layer}" if metadata.familiarity else "not checked",
+        "parameters": f"{totals['parameters']:,}",
+        "MACs": f"{totals['macs']:,} a window",
+        "memory": f"{weights} of weights; planned for this CPU {planned}, and {arena} of scratch a thread",
+    }
+
+
+def _shape(shape: tuple[int, ...]) -> str:
+    return " x ".join(map(str, shape)) or "scalar"
+
+
+def _count(number: int) -> str:
+    return f"{number:,}" if number else ""

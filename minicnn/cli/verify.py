@@ -1,0 +1,80 @@
+"""`minicnn verify`: the error at each layer, and a status of 1 if the model diverges."""
+
+import argparse
+
+from ..exporter import Verification, verify
+from ..exporter.comparison import TOLERANCE, Errors
+from ..model import load
+from ..recordings import find_recordings
+from .common import add_backend_option, print_json, print_table
+from .progress import printable
+from .recording_options import add_recording_options
+from .source_options import add_source_options, source_of, users_prints_aside
+
+
+class _SourceThenRecordings(argparse.Action):
+    """Before Python 3.13, argparse cannot take `MODEL --against SOURCE recordings` otherwise."""
+
+    def __call__(self, parser, namespace, values, option_string=None):  # type: ignore[no-untyped-def]
+        namespace.against, *namespace.more_recordings = values
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", nargs="?", default="cwru", metavar="MODEL", help="default: cwru")
+    parser.add_argument("recordings", nargs="*", metavar="RECORDING", help="add real windows to the check")
+    parser.add_argument(
+        "--against",
+        nargs="+",
+        action=_SourceThenRecordings,
+        metavar=("SOURCE", "RECORDING"),
+        help="an .onnx file, a checkpoint or file.py:Class; default: the outputs stored in the model",
+    )
+    parser.set_defaults(more_recordings=[])
+    add_source_options(parser)
+    add_recording_options(parser)
+    add_backend_option(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    model = load(args.model, args.backend)
+    named = [*args.recordings, *args.more_recordings]
+    recordings = find_recordings(named) if named else []
+    with users_prints_aside():
+        options = {"sample_rate": args.rate, "channels": args.channels, "output": args.output_key}
+        result = verify(model, source_of(args.against, args), recordings, **options)
+    if args.json:
+        verdict = {
+            "model": args.model,
+            "passed": result.passed,
+            "error": result.error,
+            "tolerance": TOLERANCE,
+        }
+        print_json(
+            verdict | vars(result) | {"layers": [vars(c) | {"diverges": c.diverges} for c in result.layers]}
+        )
+    else:
+        _print(result)
+        if not result.passed and not args.against and not result.first_divergence:
+            print("To find the layer, verify --against the checkpoint or the .onnx file.")
+    return 0 if result.passed else 1
+
+
+def _print(result: Verification) -> None:
+    def cells(errors: Errors) -> list[str]:
+        return [f"{errors[name]:.1e}" if name in errors else "-" for name in result.backends]
+
+    rows = [
+        [
+            printable(layer.name),
+            layer.op,
+            *cells(layer.errors),
+            "<- first" * (layer.name == result.first_divergence),
+        ]
+        for layer in result.layers
+        if layer.errors
+    ]
+    rows += [[f"({name})", "", *cells(errors), ""] for name, errors in result.results.items()]
+    print_table(("layer", "operator", *result.backends, ""), rows, "<<" + ">" * len(result.backends))
+    if result.equal_verdicts is not None:
+        print(f"\nEqual verdicts: {result.equal_verdicts:.1%} of {result.windows} windows.")
+    print(f"{'PASSED' if result.passed else 'FAILED'}: {printable(result.summary)}.")
