@@ -5,6 +5,7 @@ import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 
 import numpy as np
 
@@ -79,7 +80,7 @@ def find_dialect(sample: Sequence[str], lines: Sequence[str]) -> Dialect:
 
 def refuse_grouped_digits(rows: Sequence[str], dialect: Dialect) -> None:
     """A column of 1,729 and 339 counts in thousands; read as decimals, it would be silently wrong."""
-    for cells in zip(*map(dialect.split, rows), strict=False):
+    for cells in zip_longest(*map(dialect.split, rows), fillvalue=""):
         marked = [cell for cell in cells if "," in cell or "." in cell]
         grouped = marked and all(re.fullmatch(r"-?[1-9]\d?[.,]\d{3}", cell) for cell in marked)
         if grouped and (whole := [cell for cell in cells if re.fullmatch(r"-?\d{3}", cell)]):

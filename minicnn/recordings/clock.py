@@ -40,7 +40,7 @@ class Clock:
         self.forward += len(rising)
         self.backward += int(np.count_nonzero(steps < 0))
         if len(rising) >= (2 if self._limit == math.inf else 100):
-            self._learn(np.sort(rising[:: len(rising) // 512 + 1]))
+            self._learn(rising)
         size = np.abs(steps)
         self._gaps += (np.flatnonzero(size > self._limit) + self.rows).tolist()
         self._count(steps[(size <= self._limit) & (size < math.inf)])
@@ -48,6 +48,7 @@ class Clock:
         self.rows += len(times)
 
     def _learn(self, rising: Array) -> None:
+        rising = np.sort(rising[:2048])
         short, long = rising[len(rising) // 100], rising[(len(rising) - 1) * 99 // 100]
         self._jitter = max(self._jitter, long - short)
         self._limit = long * (1.5 if long < 1.1 * short else 2.5)
@@ -72,6 +73,8 @@ class Clock:
         if self.backward > self.forward / 4 + 1:
             return Timing(doubt=f"{column} is not in order")
         gaps = tuple(self._gaps)
+        if len(gaps) > max(4, self.rows / 256):  # such as the times at which packets arrived
+            return Timing(doubt=f"{column} is too uneven to give the sample rate")
         # Between the first and last advance, so that stamps in whole seconds give the rate too.
         steps, elapsed = np.subtract(self._ticks[-1], self._ticks[0]) if self._ticks else (0, 0)
         if elapsed <= 0:

@@ -13,8 +13,8 @@ from .rates import SECONDS, rates_in
 _SAMPLED_ROWS = 6
 _STARTS_WITH_NUMBER = re.compile(r'[\s,;|"]*[-+\N{MINUS SIGN}]?[.,]?\d')
 _UNIT = re.compile(
-    rf"|[-=_*]+|[(\[].*[)\]]|{'|'.join(SECONDS)}|m?g|gs|m?v|volts?|m?a|k?n|nm|pa|hz|rpm|counts?|lsb|units?"
-    r"|[mµu]?m|(m?m|in|rad|deg)/s(ec)?.{0,3}|m s.{0,3}|.?c|deg ?c?|%|hh:mm:ss.*",
+    rf"(|[-=_*]+|[(\[].*[)\]]|{'|'.join(SECONDS)}|m?g|gs|m?v|volts?|m?a|k?n|nm|pa|hz|rpm|counts?|lsb|units?"
+    r"|[mµu]?m|(m?m|in|rad|deg)/s(ec)?.{0,3}|m s.{0,3}|.?c|deg ?c?|%|hh:mm:ss.*)( ?(rms|pk|peak))?",
     re.IGNORECASE,
 )
 _REMARK = re.compile(r"comments?|notes?|remarks?|events?|markers?", re.IGNORECASE)
@@ -36,6 +36,7 @@ def sniff(lines: Sequence[str]) -> Layout:
     start = next((i for i, line in enumerate(lines) if _is_row(line, dialect, kinds)), None)
     if start is None:
         raise MinicnnError(f"found no table of numbers; a line reads {sample[-1][:60]!r}")
+    _refuse_numbers_in_text(sample, dialect, kinds)
     if dialect.decimal_comma:
         refuse_grouped_digits(lines[start :: len(lines) // 64 + 1], dialect)
     first_row = dialect.split(lines[start])
@@ -73,6 +74,19 @@ def _kinds(rows: list[list[str]]) -> list[str]:
     return kinds
 
 
+def _refuse_numbers_in_text(sample: Sequence[str], dialect: Dialect, kinds: list[str]) -> None:
+    """Left aside as text, a column of "0.25 g" would be a channel that is silently missing."""
+    rows = [row for row in map(dialect.split, sample) if len(row) == len(kinds)]
+    for kind, cells in zip(kinds, zip(*rows, strict=True), strict=True):
+        if (
+            kind == "text"
+            and len(set(cells)) > 2
+            and all(re.fullmatch(r"\D*\d+[.,]\d+\D*", c) for c in cells)
+        ):
+            example = next(cell for cell in cells if dialect.kind(cell) == "text")
+            raise MinicnnError(f"cells such as {example[:40]!r} hold text beside their number")
+
+
 def _is_row(line: str, dialect: Dialect, kinds: list[str]) -> bool:
     found = [dialect.kind(cell) for cell in dialect.split(line)]
     return (
@@ -101,19 +115,25 @@ def _names(
         cells = _header_cells(line, dialect, needed)
         if all(map(_UNIT.fullmatch, cells)):
             units = cells
-        elif any(dialect.number(cell) and not re.fullmatch(r"\d\d?|n.*", cell, re.I) for cell in cells):
-            break  # a setting, such as "Gain, 0.5"
+        elif any(_is_setting(cell, dialect) for cell in cells):
+            if len(cells) > 2:  # one for each column, after a caption that would shift the names above
+                break
         elif needed <= len(cells) <= len(kinds):
             filled = list(filter(None, cells))
             if len(set(filled)) > len(filled) / 2:
                 return cells, units
-        elif len(cells) == needed - 1 > 0 and first_row[0] in ("0", "1") and first_row[1] != "":
+        elif len(cells) == needed - 1 > 0 and first_row[0] in ("0", "1"):
             return ["", *cells], []  # R leaves out the name of its row numbers
         elif len(cells) > 1 and dialect.separator and not distance and not line.startswith(COMMENT_MARKS):
             raise MinicnnError(
                 f"the header {line[:60]!r} names {len(cells)} columns, but the rows have {needed}"
             )
     return (units if needed <= len(units) <= len(kinds) else []), []
+
+
+def _is_setting(cell: str, dialect: Dialect) -> bool:
+    """As in "Gain, 0.5" or "rpm=1797". A small whole number may be a channel's name."""
+    return bool(re.search(r"=\s*\d|: \d[\d.]{2}", cell)) or (dialect.kind(cell) == "number" and len(cell) > 2)
 
 
 def _header_cells(line: str, dialect: Dialect, needed: int) -> list[str]:

@@ -120,7 +120,8 @@ class Table:
         row = [math.nan] * len(kinds)
         for i, (cell, kind) in enumerate(zip(cells, kinds, strict=False)):
             value = time_of_day(cell) if kind == "stamp" and cell else dialect.number(cell)
-            if value is None and kind in ("number", "stamp"):
+            # A later column that is mostly empty may hold remarks; words in the first begin a header.
+            if value is None and (kind in ("number", "stamp") or (kind == "empty" and i == 0)):
                 name = self.layout.names[i] or i
                 return f"{cell[:40]!r} in column {name} is not a {'time' if kind == 'stamp' else 'number'}"
             if value is not None and kind != "text":

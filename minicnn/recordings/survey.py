@@ -19,7 +19,7 @@ _CALENDAR = re.compile(r"date|year|month|day|hours?|minutes?")
 _COUNTER = re.compile(r"index|idx|id|row|unnamed 0|seq(uence)?|(sample|row) (no|nr|num|number|index|id)")
 _MAYBE_COUNTER = re.compile(r"|[ikn]|no|nr|samples?|count(er)?|scan|record")
 _LABEL = re.compile(r"labels?|class|target|fault( type)?|comments?")
-_SPEED = re.compile(r"rpm|speed|tach")  # a run-up rises as steadily as time does
+_MEASURED = re.compile(r"rpm|speed|tach|temp|acc|vib|^(de|fe|ba)$")  # a run-up rises as steadily as time
 
 Times = Callable[[Sequence[Array]], Array]  # a block of every column -> its times
 
@@ -69,7 +69,7 @@ class Survey:
             column.kind = "label"
         elif _COUNTER.fullmatch(name) and (ramp or constant):
             column.kind = "counter"
-        elif ramp and stands_out and not _SPEED.search(name):
+        elif ramp and stands_out and not _MEASURED.search(name) and (len(values) >= 16 or not values[0]):
             from_zero = abs(values[0]) <= 2 * (values[-1] - values[0]) / (len(values) - 1)
             if counts and (leading or _MAYBE_COUNTER.fullmatch(name)):
                 column.kind = "counter"
@@ -96,7 +96,7 @@ class Survey:
         for column, clock, _ in self._clocks:
             if column in self._suspects and clock.backward <= clock.forward / 50:
                 column.kind = "time"
-            if column.kind == "time":
+            if column.kind == "time" and clock.forward + clock.backward:
                 timings.append(clock.timing())
         # The finest clock: a logger may write whole seconds beside its microseconds.
         measured = max(timings, key=lambda timing: timing.rate or 0, default=Timing(gaps=tuple(breaks)))
@@ -133,7 +133,9 @@ def _split_time_unit(head: Sequence[Array]) -> float | None:
     if len(head) < 5 or len(head[0]) < 3:
         return None
     for values, end in zip(head, (24, 60, 61, 1e6 + 1), strict=False):
-        if not 0 <= values[0] < end or not np.all((values >= 0) & (values < end) & (values % 1 == 0)):
+        if not 0 <= values[0] < end or not np.all(
+            (values >= 0) & (values < end) & (values == values.round())
+        ):
             return None
     unit = 1e-3 if head[3].max() < 1000 and len(head[3]) > 32 else 1e-6
     return unit if np.mean(np.diff(_join_time(head, unit)) >= 0) > 0.98 and np.ptp(head[3]) else None

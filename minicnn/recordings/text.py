@@ -32,7 +32,7 @@ def read_text(file: io.BufferedReader, progress: Callable[[float], None]) -> lis
 
 
 def _blocks(text: io.TextIOWrapper, progress: Callable[[float], None]) -> Iterator[list[str]]:
-    """Whole lines. Only a file that lacks its last line end has a last line that is not ""."""
+    """Whole lines. The last of each block is empty, unless the file ends in the middle of a line."""
     size, done = os.fstat(text.fileno()).st_size, 0
     while block := text.read(BLOCK):
         yield (block + text.readline()).split("\n")
@@ -44,7 +44,7 @@ def _read_rows(table: Table, blocks: Iterator[list[str]]) -> list[Column]:
     stores = [bytearray() for _ in table.columns]  # which grow in place
     rows = 0
     for lines in blocks:
-        if not lines[-1] or table.is_cut_short(lines[-1]):  # as when a logger loses power
+        if lines and (not lines[-1] or table.is_cut_short(lines[-1])):  # as when a logger loses power
             lines.pop()
         block = table.parse(lines)
         for store, column, values, kind in zip(stores, table.columns, block, table.layout.kinds, strict=True):
@@ -61,9 +61,7 @@ def _read_rows(table: Table, blocks: Iterator[list[str]]) -> list[Column]:
 
 def _is_wide(head: list[str]) -> bool:
     line = max(head[-3:], key=len)[:BLOCK]
-    return len(line) > 2 * MOST_CHANNELS and (
-        max(len(line.split()), *map(line.count, "\t;|,")) > 2 * MOST_CHANNELS
-    )
+    return len(line) > MOST_CHANNELS and len(find_dialect([line[:2000]], []).split(line)) > MOST_CHANNELS
 
 
 def _read_wide(lines: Iterator[str]) -> list[Column]:
@@ -79,12 +77,14 @@ def _read_wide(lines: Iterator[str]) -> list[Column]:
         if len(cells) <= MOST_CHANNELS and not columns:
             header.append(line)
             continue
-        name = cells.pop(0) if dialect.kind(cells[0]) == "text" else ""
+        name = cells.pop(0) if cells and cells[0][:1].isalpha() and dialect.kind(cells[0]) == "text" else ""
         values = list(map(dialect.number, cells))
         if None in values:
             raise MinicnnError(
                 f"{cells[values.index(None)][:40]!r} in row {len(columns) + 1} is not a number"
             )
         columns.append(Column(name, np.array(values)))
+    if len({len(column.values) for column in columns}) != 1:
+        raise MinicnnError("its rows are long enough to be channels, but differ in length")
     survey_arrays(columns, stated(rates_in(header)))
     return columns
