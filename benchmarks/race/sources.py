@@ -43,6 +43,9 @@ class Sources:
 
     def check(self) -> tuple[Array, Array]:
         """Windows, and what PyTorch gives for them."""
+        if self.name.endswith(".npz"):
+            contents = modelfile.read(self.model_file)
+            return contents.check_inputs, contents.check_outputs
         with np.load(self.model_file.with_name("check.npz")) as arrays:
             return arrays["windows"], arrays["outputs"]
 

@@ -1,0 +1,1 @@
+"""What `minicnn bench` measures on a board: the system's state, start-up, memory and latency."""
