@@ -83,9 +83,9 @@ class PlainCNN(Classifier):
 class MultiScale(nn.Module):
     """Parallel convolutions with different kernel sizes, joined along the channels."""
 
-    def __init__(self, inputs: int, outputs: int, kernels: tuple[int, ...], stride: int) -> None:
+    def __init__(self, inputs: int, outputs: int, kernels: tuple[int, ...]) -> None:
         super().__init__()
-        self.branches = nn.ModuleList(nn.Conv1d(inputs, outputs, k, stride, k // 2) for k in kernels)
+        self.branches = nn.ModuleList(nn.Conv1d(inputs, outputs, k, padding=k // 2) for k in kernels)
 
     def forward(self, x: Tensor) -> Tensor:
         return torch.cat([branch(x) for branch in self.branches], dim=1)
@@ -113,10 +113,10 @@ class MSCNN(Classifier):
         super().__init__()
         self.features = nn.Sequential(
             *_conv_tanh_bn(channels, 64, 5, 2, 0),
-            MultiScale(64, 24, kernels=(3, 5, 7, 9), stride=4),
+            MultiScale(64, 24, kernels=(1, 3, 5, 7)),
             nn.Tanh(),
             nn.BatchNorm1d(96),
-            *_conv_tanh_bn(96, 32, 3, 1, 1),
+            *_conv_tanh_bn(96, 32, 4, 4, 0),
             nn.MaxPool1d(8),
             CBAM(32),
             nn.Flatten(),

@@ -37,7 +37,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     add("--learning-rate", type=positive, help=f"default: {Recipe.learning_rate}")
     add("--augment", type=_augmentations, metavar="A,B", help=f"none, or of {','.join(AUGMENTATIONS)} (all)")
     add("--normalisation", choices=NORMALISATIONS, help=f"default: {Recipe.normalisation}")
-    add("--no-familiarity", dest="familiarity", action="store_false", default=None, help="always name a class")
+    add(
+        "--no-familiarity", dest="familiarity", action="store_false", default=None, help="always name a class"
+    )
     add("--seed", type=at_least(0), help=f"default: {Recipe.seed}")
 
     add = parser.add_argument_group("order tracking").add_argument
@@ -64,7 +66,9 @@ def run(args: argparse.Namespace) -> None:
         parts = split(dataset, recipe.window, recipe.seed, args.test_groups)
     healthy = _healthy_class(args.healthy, dataset.classes)
     args.out.mkdir(parents=True, exist_ok=True)
-    print(f"{len(dataset.classes)} classes at {dataset.sample_rate:g} Hz. {parts.description}", file=sys.stderr)
+    print(
+        f"{len(dataset.classes)} classes at {dataset.sample_rate:g} Hz. {parts.description}", file=sys.stderr
+    )
 
     trained = pipeline.train(NETWORKS[network], dataset, parts, recipe)
     trained.write_checkpoint(args.out / CHECKPOINT)
@@ -112,7 +116,9 @@ def _healthy_class(given: str | None, classes: Sequence[str]) -> str | None:
         return found[0]
     if given is not None:
         raise MinicnnError(f"--healthy must name one of the classes: {', '.join(classes)}")
-    print("No class is known to be the healthy one (--healthy): no fault will raise an alarm.", file=sys.stderr)
+    print(
+        "No class is known to be the healthy one (--healthy): no fault will raise an alarm.", file=sys.stderr
+    )
     return None
 
 

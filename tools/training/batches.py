@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 from numpy.random import Generator
+from scipy import fft
 
 from minicnn import Normalisation
 from minicnn.graph import Array
@@ -12,6 +13,8 @@ from . import disturbances
 from .dataset import Clip, windows
 from .recipe import Recipe
 
+SPEED_CHANGE = 0.025  # about what an induction motor slips between no load and full load
+SPEEDS = 4  # in a batch
 _BEFORE_NORMALISING = {
     "colour": disturbances.random_colour,
     "gain": disturbances.random_gain,
@@ -63,8 +66,7 @@ class Batches:
     def draw(self, count: int) -> tuple[Array, Array]:
         """Network inputs (count, channels, window), and their labels."""
         chosen = self.random.choice(len(self.clips), count, p=self._chances)
-        crops = zip(chosen, self.random.integers(self._starts[chosen]), strict=True)
-        x = np.stack([self.clips[i].samples[:, start : start + self.recipe.window] for i, start in crops])
+        x = np.concatenate([self._crops(part) for part in np.array_split(chosen, min(count, SPEEDS))])
         offsets = x.mean(-1, keepdims=True)
         x = x - offsets
         if self.band < 1:
@@ -80,6 +82,16 @@ class Batches:
         if self.declared.kind == "window":  # they are at the normalised level already
             x = normalise(x, Normalisation("window", std=self.declared.std and (1.0,)))
         return self._dropped(x)
+
+    def _crops(self, chosen: Array) -> Array:
+        """A longer or shorter crop, resampled to a window, is the machine at another speed."""
+        length = window = self.recipe.window
+        if "speed" in self.recipe.augment:
+            change = round(window * self.random.uniform(-SPEED_CHANGE, SPEED_CHANGE))
+            length += min(change, self._starts[chosen].min() - 1)
+        starts = self.random.integers(self._starts[chosen] + window - length)
+        x = np.stack([self.clips[i].samples[:, j : j + length] for i, j in zip(chosen, starts, strict=True)])
+        return x if length == window else fft.irfft(fft.rfft(x, norm="forward"), window, norm="forward")
 
     def _dropped(self, x: Array) -> Array:
         return disturbances.random_dropout(x, self.random) if "dropout" in self.recipe.augment else x

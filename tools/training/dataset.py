@@ -89,7 +89,9 @@ def _read_all(items: Sequence[Item], reading: Reading) -> list[Recording]:
             raise MinicnnError(f"{item.path}: {error}") from None
         total += source.length * len(source.channels)
         if total > LARGEST_DATASET:
-            raise MinicnnError(f"{item.path}: with it, the data pass the limit of {LARGEST_DATASET:,} samples")
+            raise MinicnnError(
+                f"{item.path}: with it, the data pass the limit of {LARGEST_DATASET:,} samples"
+            )
         recording = source.recording()
         twin = seen.setdefault(hashlib.sha1(recording.samples.data).digest(), item)
         if twin is not item:
@@ -105,7 +107,10 @@ def _unbroken(recording: Recording, rows: list[int], reading: Reading) -> list[t
     finite = np.isfinite(recording.samples).all(0)
     edges = sorted({0, len(finite), *recording.gaps, *(np.flatnonzero(np.diff(finite)) + 1).tolist()})
     return [
-        (recording.samples[rows, start:stop], recording.samples[-1, start:stop] if reading.tachometer else None)
+        (
+            recording.samples[rows, start:stop],
+            recording.samples[-1, start:stop] if reading.tachometer else None,
+        )
         for start, stop in pairwise(edges)
         if finite[start] and stop - start >= 128  # no network takes less, and less would blur the stretch
     ]

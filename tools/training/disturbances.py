@@ -7,7 +7,7 @@ from scipy import fft
 from minicnn.graph import Array
 
 COLOUR_KNOTS = 24
-COLOUR_DB = 8.0  # the largest standard deviation of a knot
+COLOUR_DB = 7.0  # the largest standard deviation of a knot
 GAINS = 0.5, 2.5
 SNR_DB = -7.0, 6.0
 NOISY_SHARE = 0.7

@@ -5,12 +5,14 @@ from contextlib import contextmanager
 from copy import deepcopy
 from dataclasses import dataclass, field
 from time import process_time
+from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import cross_entropy
+from torch.nn.functional import cross_entropy, linear, pad
 from torch.optim.lr_scheduler import ReduceLROnPlateau
 from torch.optim.swa_utils import AveragedModel
+from torch.overrides import TorchFunctionMode
 from tqdm import tqdm
 
 from minicnn.errors import MinicnnError
@@ -70,7 +72,9 @@ def fit(learner: Learner, train: Batches, validation: Batches) -> History:
 
     with _subnormals_flushed(), tqdm(total=recipe.steps, desc="training", disable=None, leave=False) as bar:
         for step in range(1, recipe.steps + 1):
-            loss, accuracy = learner.train()(*_batch(train, learner))
+            batch = _batch(train, learner)
+            with _ShortConvolutions():
+                loss, accuracy = learner.train()(*batch)
             optimiser.zero_grad()
             loss.backward()
             optimiser.step()
@@ -128,3 +132,14 @@ def _subnormals_flushed() -> Iterator[None]:
         yield
     finally:
         torch.set_flush_denormal(False)
+
+
+class _ShortConvolutions(TorchFunctionMode):
+    """Run a convolution of a few positions as one matrix product. BearingCNN's last: 4 ms for 13."""
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if func is torch.conv1d and args[0].shape[2] <= 16 and args[5:] == ((1,), 1):  # dilation, groups
+            x, weight, bias, (stride,), (padding,) = args[:5]
+            rows = pad(x, (padding, padding)).unfold(2, weight.shape[2], stride).transpose(1, 2).flatten(2)
+            return linear(rows, weight.flatten(1), bias).transpose(1, 2).contiguous()
+        return func(*args, **(kwargs or {}))

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-AUGMENTATIONS = ("colour", "gain", "noise", "dropout")
+AUGMENTATIONS = ("speed", "colour", "gain", "noise", "dropout")
 NORMALISATIONS = ("level", "standardise", "fixed", "none")
 WINDOWS = {"BearingCNN": 1024, "WDCNN": 2048, "PlainCNN": 1000, "MSCNN": 1000}  # each network's usual one
 

@@ -16,7 +16,9 @@ def shared_sensors(
     items: Sequence[Item], recordings: Sequence[Recording], by_position: bool
 ) -> tuple[tuple[str, ...] | None, list[list[int]]]:
     """The sensors' names, if they have any, and for each file the rows of its samples that hold them."""
-    named = [recording.channels for recording in recordings if not all(map(str.isdecimal, recording.channels))]
+    named = [
+        recording.channels for recording in recordings if not all(map(str.isdecimal, recording.channels))
+    ]
     names = max(named or [recording.channels for recording in recordings], key=len)
     # A lone signal is often named after its file. CWRU's names do tell sensors apart.
     lone = len(names) == 1 and names[0] not in SENSORS

@@ -25,7 +25,9 @@ def list_items(source: Path) -> list[Item]:
 
 
 def _from_folders(root: Path) -> list[Item]:
-    folders = sorted(path for path in root.iterdir() if path.is_dir() and not path.name.startswith((".", "__")))
+    folders = sorted(
+        path for path in root.iterdir() if path.is_dir() and not path.name.startswith((".", "__"))
+    )
     if not folders:
         raise MinicnnError(f"{root}: it needs a folder for each class; or give a manifest, or --preset cwru")
     return [Item(Path(path), folder.name) for folder in folders for path in find_recordings([folder])]

@@ -79,7 +79,9 @@ def _hold_out(
         held += taken
         rest += [clip for clip in kept if clip.label in served]
         clips = [clip for clip in kept if clip.label not in served]
-    _require_classes(dataset, held, f"is too short to split: it needs 3 files, or {5 * window:,} samples in one")
+    _require_classes(
+        dataset, held, f"is too short to split: it needs 3 files, or {5 * window:,} samples in one"
+    )
     described = (
         way if len(ways) == 1 else f"{way} ({', '.join(dataset.classes[label] for label in sorted(labels))})"
         for way, labels in ways.items()

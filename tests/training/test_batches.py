@@ -1,0 +1,58 @@
+import numpy as np
+import pytest
+
+from minicnn import Normalisation
+
+pytest.importorskip("tqdm")
+
+from tools.training import disturbances
+from tools.training.batches import Batches, measure_normalisation
+from tools.training.dataset import Clip
+from tools.training.recipe import Recipe
+
+PLAIN = Recipe(window=256, augment=())
+
+
+@pytest.fixture
+def random():
+    return np.random.default_rng(0)
+
+
+def clips_of(*signals):
+    return [Clip(np.atleast_2d(x).astype(np.float32), label, "", "") for label, x in enumerate(signals)]
+
+
+def test_a_rare_class_is_drawn_and_weighed_like_a_common_one(random):
+    clips = clips_of(random.normal(0, 1, 100_000), random.normal(5, 3, 2000))
+    declared = measure_normalisation(clips, PLAIN)
+    assert declared.std == pytest.approx([5**0.5], rel=0.05)
+    x, labels = Batches(clips, 1, declared, PLAIN, random).draw(1000)
+    assert labels.mean() == pytest.approx(0.5, abs=0.05)
+    assert np.abs(x.mean(-1)).max() < 1e-5
+
+
+@pytest.mark.parametrize(("band", "ratio"), [(1, 0), (0.8, 1)])
+def test_the_top_of_the_spectrum_says_nothing_of_the_class(random, band, ratio):
+    tone = np.sin(0.9 * np.pi * np.arange(5000))
+    clips = clips_of(random.normal(0, 0.01, 5000), random.normal(0, 0.01, 5000) + tone)
+    x, labels = Batches(clips, band, Normalisation(), PLAIN, random).draw(1000)
+    power = x.var(-1)
+    assert power[labels == 0].mean() / power[labels == 1].mean() == pytest.approx(ratio, abs=0.2)
+
+
+def test_noise_has_the_stated_ratio_on_each_channel(random):
+    x = (random.normal(size=(4, 2, 20_000)) * [[1], [10]] + 7).astype(np.float32)
+    noise = disturbances.add_noise(x, -4, random) - x
+    np.testing.assert_allclose(10 * np.log10(x.var(-1) / noise.var(-1)), -4, atol=0.2)
+
+
+def test_dropout_always_leaves_a_sensor(random):
+    alive = disturbances.random_dropout(np.ones((500, 3, 1), np.float32), random).sum((1, 2))
+    assert set(alive) == {1, 2, 3}
+
+
+def test_augmentation_copes_with_clips_of_exactly_one_window(random):
+    clips, recipe = clips_of(*random.normal(size=(2, 2, 255))), Recipe(window=255)
+    batches = Batches(clips, 0.8, measure_normalisation(clips, recipe), recipe, random)
+    for x in batches.draw(32)[0], batches.strangers(32, 4):
+        assert x.shape == (32, 2, 255) and x.dtype == np.float32 and np.isfinite(x).all()

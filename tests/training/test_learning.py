@@ -1,0 +1,91 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import minicnn
+
+torch = pytest.importorskip("torch")
+
+from tools import networks  # noqa: E402
+from tools.training import disturbances, evaluation, pipeline, presets  # noqa: E402
+from tools.training.dataset import windows  # noqa: E402
+from tools.training.familiarity import calibrate  # noqa: E402
+from tools.training.fit import _ShortConvolutions  # noqa: E402
+from tools.training.recipe import Recipe  # noqa: E402
+from tools.training.splits import split  # noqa: E402
+
+QUICK = Recipe(window=256, steps=10, batch=8, familiarity=False)
+
+
+class Tiny(networks.Classifier):
+    def __init__(self, channels, classes, length):
+        super().__init__()
+        nn = torch.nn
+        self.features = nn.Sequential(
+            nn.Conv1d(channels, 32, 32, 8), nn.ReLU(), nn.AdaptiveAvgPool1d(1), nn.Flatten()
+        )
+        self.classifier = nn.Linear(32, classes)
+
+
+@pytest.fixture(scope="module")
+def data():
+    dataset = presets.simulated(files=5, seconds=0.5)
+    return dataset, split(dataset, QUICK.window)
+
+
+def test_the_networks_have_their_published_sizes():
+    assert sum(parameter.numel() for parameter in networks.BearingCNN().parameters()) == 212_330
+    assert networks.WDCNN().classifier[0].in_features == 192
+    assert [networks.PlainCNN(length=n).classifier.in_features for n in (1000, 4000)] == [216, 968]
+
+
+def test_short_convolutions_compute_the_same():
+    layer, x = torch.nn.Conv1d(4, 6, 16, 2, 7), torch.randn(3, 4, 8)
+    with _ShortConvolutions():
+        fast = layer(x)
+    assert "Convolution" not in fast.grad_fn.name()
+    torch.testing.assert_close(fast, layer(x))
+
+
+def test_the_seed_decides_the_weights(data):
+    first, again, other = (
+        pipeline.train(Tiny, *data, replace(QUICK, seed=seed)).network.classifier.weight for seed in (1, 1, 2)
+    )
+    assert torch.equal(first, again) and not torch.equal(first, other)
+
+
+def test_early_stopping_restores_the_best_weights(data):
+    dataset, parts = data
+    # With the wrong labels, validation only gets worse as the network learns.
+    wrong = replace(
+        parts, validation=[replace(clip, label=int(clip.label == 0)) for clip in parts.validation]
+    )
+    trained = pipeline.train(Tiny, dataset, wrong, replace(QUICK, steps=250, augment=(), learning_rate=0.01))
+    history = trained.history
+    assert history.best_step < history.steps[-1] < 250
+    x, labels = windows(wrong.validation, QUICK.window)
+    logits = trained.network(torch.from_numpy(pipeline.normalise(x, trained.normalisation)))
+    weights = torch.tensor([1 / 3, 1, 0, 0])
+    loss = torch.nn.functional.cross_entropy(logits, torch.from_numpy(labels), weights).item()
+    assert abs(loss - min(history.validation_loss)) < abs(loss - history.validation_loss[-1])
+
+
+def test_calibrating_a_module_of_ones_own(data, tmp_path):
+    _, parts = data
+    torch.manual_seed(0)
+    module = Tiny(1, 4, 256)
+    check = calibrate(module, "features.2", *windows(parts.train, 256))
+    assert module.training
+    minicnn.export(module, tmp_path / "own.npz", (1, 256), familiarity=check)
+    model = minicnn.load(tmp_path / "own.npz", backend="numpy")
+    tones = disturbances.tones((200, 1, 256), np.random.default_rng(0))
+    assert evaluation.no_verdicts(model, windows(parts.test, 256)[0]) < 5
+    assert evaluation.no_verdicts(model, tones) > 95
+    with pytest.raises(minicnn.MinicnnError, match="no layer 'pool'"):
+        calibrate(module, "pool", *windows(parts.train, 256))
+
+
+def test_no_verdict_lowers_recall_and_not_precision():
+    scores = evaluation.precision_recall_f1(np.array([[6, 2, 2], [0, 8, 0]]))
+    np.testing.assert_allclose(scores, [[1, 0.8], [0.6, 1], [0.75, 8 / 9]])
