@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from ..model import Model
 
 PIECE_VALUES = 2**17  # in the windows of one batch: a longer chunk is taken in pieces
+LONGEST_PIECE = 2**19  # raw samples
 DRIFT_SECONDS = 0.15  # between two readings of offset and level
 
 
@@ -67,7 +68,7 @@ class Monitor:
         up, down = resampler.up, resampler.down
         self._tick = down / up / self.sample_rate  # seconds a sample, at the model's rate
         batch = max(1, PIECE_VALUES * model.threads // (channels * length))
-        self._piece = max(1, batch * self.hop * down // up)
+        self._piece = max(1, min(batch * self.hop * down // up, LONGEST_PIECE))
         history = resampler.inputs_for(length + 2)
         self._raw = self._signal = RingBuffer(channels, history, self._piece)
         # The filter hides clipping and flat stretches, so the sensors are checked on the raw sample

@@ -2,7 +2,7 @@
 
 from functools import cached_property
 from itertools import repeat
-from math import isfinite, prod
+from math import isnan, prod
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from ..batches import run_batch
 from ..graph import INPUT, Array, Graph
 from ..modelfile import ModelFile
 from .normalise import RunningStatistics
-from .pipeline import CONFIDENCE, DISTANCE, MARGIN, Pipeline
+from .pipeline import HEAD, Pipeline
 from .prediction import NO_CLASSES, UNFAMILIAR, Prediction
 from .sensors import DEAD, STUCK, Failures, SensorCheck
 
@@ -34,9 +34,10 @@ class Judge:
         self._runner = backend.runner(pipeline.graph, pipeline.signal)
 
         self.sensors = metadata.channels or tuple(map(str, range(channels)))
-        self.classes = metadata.classes or tuple(map(str, range(self._layout.probabilities.stop)))
+        places = self._layout.probabilities
+        self.classes = metadata.classes or tuple(map(str, range(places.stop - places.start)))
         healthy = metadata.healthy_class
-        self._is_fault = [None if healthy is None else name != healthy for name in self.classes]
+        self._meanings = [(name, None if healthy is None else name != healthy) for name in self.classes]
         self._threshold = metadata.familiarity.threshold if metadata.familiarity else None
         self._tolerated = {DEAD, STUCK} if metadata.tolerates_dead_sensors else set()
         self._declared = declared
@@ -83,22 +84,20 @@ class Judge:
         return self._backend.runner(graph)
 
     def _verdict(self, window: Array, row: Array, failures: Failures | None) -> Prediction:
-        values = row.tolist()
-        if failures is None and values[MARGIN] <= 0:
-            failures = self._check.examine(self._samples(window))
-        if failures or not isfinite(sum(values)):
-            return self._verdict_despite(window, row, failures or {})
-
-        distance = None
-        if self._threshold is not None and (distance := values[DISTANCE]) > self._threshold:
+        best, confidence, distance, margin = HEAD.unpack_from(row)
+        if failures or not margin > 0:
+            if failures is None:
+                failures = self._check.examine(self._samples(window))
+            if failures or isnan(margin):
+                return self._verdict_despite(window, row, failures)
+        if self._threshold is None:
+            distance = None
+        elif distance > self._threshold:
             return self._no_verdict(UNFAMILIAR, row, distance)
         if not self.classes:
             return self._no_verdict(NO_CLASSES, row, distance)
-        confidence = values[CONFIDENCE]
-        best = values.index(confidence)  # the probabilities come first
-        return Prediction(
-            self.classes[best], confidence, self._is_fault[best], None, {}, distance, row, self._layout
-        )
+        label, is_fault = self._meanings[int(best)]
+        return Prediction(label, confidence, is_fault, None, {}, distance, row, self._layout)
 
     def _verdict_despite(self, window: Array, row: Array, failures: Failures) -> Prediction:
         """The rare cases: a sensor has failed, or the row is not finite."""

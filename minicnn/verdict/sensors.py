@@ -8,6 +8,8 @@ DEAD, STUCK, CLIPPED, NOT_FINITE = "dead", "stuck", "clipped", "not finite"
 Failures = dict[int, str]  # by channel; empty if all is well
 
 BLOCKS = 8  # parts of a window, so that a stuck quarter fills at least one
+LANES = 32  # sample i is in lane i % LANES
+SUSPECT_LANES = 6  # that reach the window's largest or smallest value
 SHORTEST_CHECKED = 2 * BLOCKS
 SHORTEST_STUCK = 64  # equal samples in a row, and a quarter of the window
 LARGEST_SAMPLE = 1e17  # beyond this a window's variance overflows float32
@@ -21,7 +23,7 @@ class SensorCheck:
         self._floor = floor.reshape(channels, 1)
 
     def add_screen(self, graph: Graph, x: str) -> str:
-        """Add a node of shape (1, 1) that is positive unless a block is flat or an extreme is common."""
+        """Add a node of one value that is positive unless a block is flat or an extreme is common."""
         channels, length = self.shape
         if length < SHORTEST_CHECKED:
             return graph.apply("screen", "constant", value=np.ones((1, 1)))
@@ -29,21 +31,27 @@ class SensorCheck:
         def node(name: str, op: str, *inputs: str, **arguments: object) -> str:
             return graph.apply(f"screen.{name}", op, *inputs, **arguments)
 
-        size = length // BLOCKS
-        whole = node("whole", "slice", x, axis=1, start=0, stop=size * BLOCKS)
-        blocks = node("blocks", "reshape", whole, shape=[channels, BLOCKS, size])
-        high, low = (
-            node(f"{op}.flat", "reshape", node(op, op, blocks, axis=2), shape=[channels, BLOCKS])
-            for op in ("max", "min")
-        )
-        swing = node("least_swing", "min", node("swing", "subtract", high, low), axis=1)
-        alive = node("alive", "subtract", swing, node("floor", "constant", value=self._floor))
+        def grid(name: str, rows: int, columns: int) -> str:
+            whole = node(f"{name}.whole", "slice", x, axis=1, start=0, stop=rows * columns)
+            return node(name, "reshape", whole, shape=[channels, rows, columns])
 
-        below_top = node("below_top", "subtract", node("top", "max", high, axis=1), x)
-        above_bottom = node("above_bottom", "subtract", x, node("bottom", "min", low, axis=1))
+        blocks = grid("blocks", BLOCKS, length // BLOCKS)
+        swings = node(
+            "swings", "subtract", node("high", "max", blocks, axis=2), node("low", "min", blocks, axis=2)
+        )
+        floor = node("floor", "constant", value=self._floor[:, :, None])
+        alive = node("alive", "subtract", node("least_swing", "min", swings, axis=1), floor)
+
+        # Clipped samples, in bursts or apart, fall into many lanes. Comparing the lanes' extremes takes a
+        # third of the time of comparing every sample.
+        count = min(LANES, length)
+        lanes = grid("lanes", length // count, count)
+        tops, bottoms = node("tops", "max", lanes, axis=1), node("bottoms", "min", lanes, axis=1)
+        below_top = node("below_top", "subtract", node("top", "max", tops, axis=2), tops)
+        above_bottom = node("above_bottom", "subtract", bottoms, node("bottom", "min", bottoms, axis=2))
         is_inside = node("is_inside", "sign", node("room", "minimum", below_top, above_bottom))
-        if_clipped = node("if_clipped", "constant", value=np.full((1, 1), length - _fewest_clipped(length)))
-        unclipped = node("unclipped", "subtract", node("inside", "sum", is_inside, axis=1), if_clipped)
+        if_clipped = node("if_clipped", "constant", value=np.full((1, 1, 1), count - SUSPECT_LANES))
+        unclipped = node("unclipped", "subtract", node("inside", "sum", is_inside, axis=2), if_clipped)
         return graph.apply("screen", "min", node("margins", "minimum", alive, unclipped), axis=0)
 
     def examine(self, window: Array) -> Failures:
