@@ -13,7 +13,8 @@ class Runner(Protocol):
     A window that holds NaN or infinity gives NaN in every output.
     """
 
-    def one(self, window: Array) -> Array: ...
+    def one(self, window: Array, batched: bool = False) -> Array:
+        """One window of any number type and memory order. If `batched`, with a batch axis in and out."""
 
     def many(self, windows: Array, out: Array | None = None) -> Array: ...
 

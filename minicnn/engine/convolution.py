@@ -36,14 +36,14 @@ class Planned(NamedTuple):
 
 
 def plan_convolution(
-    draft: Draft, x: Dense, conv: Convolution, max_amplification: float, weights_fit: bool
+    draft: Draft, x: Dense, conv: Convolution, max_amplification: float, bandwidth: float
 ) -> Planned:
     conv = _without_idle_taps(conv)
     g = conv.geometry
     if g.groups == g.channels == g.filters > 2:
         return _depthwise(draft, x, conv)
     conv = _with_whole_vector_groups(conv, draft.cpu.lanes)
-    method = costs.choose(conv.geometry, draft.cpu, max_amplification, weights_fit)
+    method = costs.choose(conv.geometry, draft.cpu, max_amplification, bandwidth)
     conv = _widened(conv, method.widen)
     target = Buffer(0)
     pooled, written = (_toom_cook if method.algorithm else _direct)(draft, x, Address(target), conv, method)

@@ -11,6 +11,7 @@ NEAR_BYTES = 28  # read in a cycle from the L2 cache
 TILE_CYCLES = 14  # to set a tile up, beside its loads and stores
 SEGMENT_CYCLES = 5
 STEP_CYCLES = 60
+UNHIDDEN = 0.6  # of computing and fetching weights, the share of the shorter that the longer does not hide
 
 
 def ceil_div(a: int, b: int) -> int:
@@ -119,14 +120,21 @@ def tile_rows(cpu: Cpu, width: int, panels: int) -> int:
     return cpu.tile_rows(ceil_div(ceil_div(width, cpu.lanes), panels))
 
 
-def choose(g: Geometry, cpu: Cpu, max_amplification: float, weights_fit: bool) -> Method:
-    """`weights_fit` says whether the network's weights stay in the L2 cache from one window to the next."""
-    methods = _methods(g, cpu, max_amplification, NEAR_BYTES if weights_fit else cpu.far_bytes)
+def weight_bandwidth(cpu: Cpu, weight_bytes: int) -> float:
+    """Bytes a cycle, from the nearest memory that keeps a whole network's weights from window to window."""
+    planned = 2.5 * weight_bytes  # Toom-Cook's weights are that much larger
+    if planned < cpu.l2_bytes:
+        return 2 * NEAR_BYTES  # they come in the shadow of the multiplications
+    return cpu.far_bytes if planned < 24 * cpu.l2_bytes else cpu.far_bytes / 4
+
+
+def choose(g: Geometry, cpu: Cpu, max_amplification: float, bandwidth: float) -> Method:
+    methods = _methods(g, cpu, max_amplification, bandwidth)
     # One method serves single windows and batches, so that both give the same bits.
     return min(methods, key=lambda method: method.cycles * method.grouped_cycles)
 
 
-def _methods(original: Geometry, cpu: Cpu, max_amplification: float, bandwidth: int) -> Iterator[Method]:
+def _methods(original: Geometry, cpu: Cpu, max_amplification: float, bandwidth: float) -> Iterator[Method]:
     can_widen = original.dilation == original.groups == 1 and original.filters % (2 * cpu.lanes)
     for widen in (1, 2, 4, 8, 16) if can_widen else (1,):
         if widen > 1 and (widen > original.count or widen * original.filters > 6 * cpu.lanes):
@@ -157,7 +165,7 @@ def _applies(g: Geometry, algorithm: toom.Algorithm, max_amplification: float) -
 
 
 def _overlapped(compute: float, stream: float) -> float:
-    return max(compute, stream) + 0.3 * min(compute, stream)
+    return max(compute, stream) + UNHIDDEN * min(compute, stream)
 
 
 def _shares(total: int, parts: int) -> tuple[tuple[int, int], ...]:

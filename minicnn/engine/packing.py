@@ -30,7 +30,7 @@ def transformed(weight: Array, g: Geometry, algorithm: toom.Algorithm, pieces: i
 
 
 def panels(matrices: Array, bias: Array | None, lanes: int, count: int) -> Array:
-    """(repeats, depth, width) -> for each repeat, its panels from the right, each headed by its bias."""
+    """(repeats, depth, width) -> panels from the right: in each, every repeat's bias and weights."""
     repeats, depth, width = matrices.shape
     vectors = ceil_div(width, lanes)
     padded = np.zeros((repeats, 1 + depth, vectors * lanes), np.float32)
@@ -38,4 +38,4 @@ def panels(matrices: Array, bias: Array | None, lanes: int, count: int) -> Array
     if bias is not None:
         padded[:, 0, :width] = bias.reshape(repeats, width)
     parts = np.array_split(padded.reshape(repeats, 1 + depth, vectors, lanes), count, axis=2)
-    return np.concatenate([part.reshape(repeats, -1) for part in reversed(parts)], axis=1)
+    return np.concatenate([part.ravel() for part in reversed(parts)])

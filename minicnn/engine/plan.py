@@ -10,7 +10,7 @@ from ..graph.shapes import RULES, broadcast
 from . import lowering
 from .assemble import Layer, assemble
 from .convolution import Convolution, Planned, plan_convolution
-from .costs import Geometry
+from .costs import Geometry, weight_bandwidth
 from .cpu import Cpu
 from .fusion import Fused, fuse, scale_and_shift
 from .program import Program
@@ -44,7 +44,7 @@ class _Route:
         self.layers: list[Layer] = []
         self.tensors: dict[str, Tensor] = {}
         weight_bytes = sum(array.nbytes for node in graph.nodes for array in node.weights.values())
-        self.weights_fit = 2 * weight_bytes < draft.cpu.l2_bytes  # Toom-Cook's are about twice as large
+        self.bandwidth = weight_bandwidth(draft.cpu, weight_bytes)
 
     @property
     def uses_toom_cook(self) -> bool:
@@ -129,7 +129,7 @@ class _Route:
         )
         conv = Convolution(layer.head.name, geometry, weight, bias, layer.floor)
         x = self.draft.dense(x, CHANNELS_LAST)
-        return plan_convolution(self.draft, x, conv, self.max_amplification, self.weights_fit)
+        return plan_convolution(self.draft, x, conv, self.max_amplification, self.bandwidth)
 
     def _linear(self, layer: Fused, x: Tensor) -> Planned:
         """A convolution with one tap, over the rows of x."""
@@ -144,9 +144,7 @@ class _Route:
             features, rows, filters, rows, taps=1, stride=1, dilation=1, left=0, groups=1, pool=False
         )
         conv = Convolution(layer.head.name, geometry, weight[:, :, None], bias, layer.floor)
-        done = plan_convolution(
-            self.draft, self.draft.dense(x, row_major(x.shape)), conv, 0, self.weights_fit
-        )
+        done = plan_convolution(self.draft, self.draft.dense(x, row_major(x.shape)), conv, 0, self.bandwidth)
         shape = self.graph.shapes[layer.head.name]
         return done._replace(output=Dense(done.output.address, shape, row_major(shape)))
 

@@ -60,7 +60,7 @@ class Matmul(NamedTuple):
 
     source: Address
     target: Address
-    weights: Address  # [repeat][panel, last first][bias, then segments x depth][vectors x lanes]
+    weights: Address  # [panel, last first][repeat][bias, then segments x depth][vectors x lanes]
     source_rows: Table
     target_rows: Table
     rows: int

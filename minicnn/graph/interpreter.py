@@ -27,8 +27,9 @@ class Interpreter:
                 values[name] = call(*[values[source] for source in inputs])
         return values
 
-    def one(self, window: Array) -> Array:
-        return self.many(window[None])[0, ...]
+    def one(self, window: Array, batched: bool = False) -> Array:
+        outputs = self.many(np.asarray(window, np.float32).reshape(1, *self._graph.input_shape))
+        return outputs if batched else outputs[0, ...]
 
     def many(self, windows: Array, out: Array | None = None) -> Array:
         if out is None:

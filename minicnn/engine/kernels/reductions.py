@@ -13,6 +13,7 @@ RULES: dict[str, tuple[Combine, float]] = {
     "sum": (Float.__add__, 0.0),
     "max": (Float.maximum, -math.inf),
     "min": (Float.minimum, math.inf),
+    "peak": (Float.at_least, 0.0),  # a cheaper max, which may lose a NaN
 }
 CHAINS = 4  # independent sums, to hide the latency of each
 RUN = 128  # terms in a partial sum: one long sum would drift past PyTorch's rounding
@@ -99,12 +100,12 @@ def guard(v: Emitter, step: Fields) -> Int:
         count = step.width.to_float()
         mean = _fold_row(v, "sum", row, step.width) / count
         spread = _fold_row(v, "sum", row, step.width, lambda x: abs(x - v.splat(mean, x.llvm.type.count)))
-        return abs(mean), spread / count, _fold_row(v, "max", row, step.width, abs)
+        return abs(mean), spread / count, _fold_row(v, "peak", row, step.width, abs)
 
     status = Variable(v.integer(Status.DONE))
     for row in v.range(step.rows):
         offset, spread, peak = measure(step.source + row * step.width)
         wild = (offset > spread * step.max_offset) | (peak > spread * step.max_peak)
-        found = (peak < math.inf).choose(wild.choose(v.integer(Status.WILD), 0), int(Status.NOT_FINITE))
+        found = (spread < math.inf).choose(wild.choose(v.integer(Status.WILD), 0), int(Status.NOT_FINITE))
         status.value = (found > status.value).choose(found, status.value)
     return status.value
