@@ -3,7 +3,7 @@
 import hashlib
 import os
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 NAMED: dict[str, tuple[int, ...]] = {
@@ -16,22 +16,14 @@ WINDOW_LENGTHS = (256, 400, 512, 1000, 1200, 2048, 3000, 4096, 8192, 16384)  # o
 MODEL_FILE = "model.npz"
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "minicnn-race"
 
-_TOOLS = Path(__file__).parents[2] / "tools"
-
 
 def untuned(seed: int) -> list[str]:
     return [*(f"untuned-{seed}-{index}" for index in range(len(WINDOW_LENGTHS))), "ResNet18"]
 
 
-def folder(name: str) -> Path:
-    """Named after the network's source too, so that a changed network is converted again."""
-    if name.endswith(".npz"):
-        sources = [Path(name)]
-    else:
-        tools = ["networks.py"] if name in NAMED else ["trial_networks.py"] if name == "ResNet18" else []
-        sources = [Path(__file__).with_name("networks.py"), *(_TOOLS / file for file in tools)]
-    digest = hashlib.sha256(b"".join(source.read_bytes() for source in sources))
-    return CACHE / f"{Path(name).stem}-{digest.hexdigest()[:8]}"
+def folder(name: str, parts: Iterable[bytes]) -> Path:
+    """Named after what it was made from, so that a changed network is converted again."""
+    return CACHE / f"{name}-{hashlib.sha256(b''.join(parts)).hexdigest()[:8]}"
 
 
 def cached(target: Path, fill: Callable[[Path], None]) -> Path:

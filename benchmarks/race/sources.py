@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     import torch
 
 FORMS = ("conv1d", "conv2d")  # the network as written, and with each Conv1d as a 1 x k Conv2d
+_ROOT = Path(__file__).parents[2]
+_DEFINITIONS = ("benchmarks/race/networks.py", "tools/networks.py", "tools/trial_networks.py")
 
 
 class Sources:
@@ -23,7 +25,6 @@ class Sources:
 
     def __init__(self, name: str) -> None:
         self.name = name
-        self.folder = cases.folder(name)
 
     @cached_property
     def model_file(self) -> Path:
@@ -35,7 +36,15 @@ class Sources:
 
             networks.export(self.name, folder)
 
-        return cases.cached(self.folder / "minicnn", export) / cases.MODEL_FILE
+        source = ((_ROOT / file).read_bytes() for file in _DEFINITIONS)
+        return cases.cached(cases.folder(f"exports/{self.name}", source), export) / cases.MODEL_FILE
+
+    @cached_property
+    def folder(self) -> Path:
+        """Of the peers' files and settings, which outlive an edit that leaves the network as it was."""
+        layers = repr([(node.op, node.attrs) for node in self.graph.nodes]).encode()
+        weights = (array.tobytes() for node in self.graph.nodes for array in node.weights.values())
+        return cases.folder(Path(self.name).stem, [layers, *weights])
 
     @cached_property
     def graph(self) -> Graph:
