@@ -25,14 +25,14 @@ class Runner(Protocol):
 class Backend(Protocol):
     name: str
 
-    def runner(self, graph: Graph, signal: str = INPUT) -> Runner:
-        """`signal` names the tensor that enters the network proper, after any normalising nodes."""
+    def runner(self, graph: Graph, signal: str = INPUT, network: Graph | None = None) -> Runner:
+        """If `graph` wraps `network` in further nodes, `signal` names the tensor that enters it."""
 
 
 class NumpyBackend:
     name = "numpy"
 
-    def runner(self, graph: Graph, signal: str = INPUT) -> Runner:
+    def runner(self, graph: Graph, signal: str = INPUT, network: Graph | None = None) -> Runner:
         from .graph.interpreter import Interpreter
 
         return Interpreter(graph)
@@ -50,4 +50,6 @@ def choose(name: str) -> Backend:
 
     from .engine.jit import JitBackend
 
-    return JitBackend()
+    backend = JitBackend()
+    backend.run_function()  # now, so that no live window waits for a compile
+    return backend

@@ -107,4 +107,11 @@ def load(source: PathLike, backend: str = "auto", threads: int = 1) -> Model:
     path = bundled[source] if isinstance(source, str) and source in bundled else Path(source)
     if not path.exists():
         raise MinicnnError(f"{source}: no such model file; the bundled models are {', '.join(bundled)}")
-    return Model(modelfile.read(path), backend, threads)
+    if not path.is_dir():
+        return Model(modelfile.read(path), backend, threads)
+
+    from .compiled.backend import CompiledBackend
+    from .compiled.minicnn_loader import MODEL
+
+    contents = modelfile.read(path / MODEL)
+    return Model(contents, CompiledBackend(path) if backend == "auto" else backend, threads)

@@ -2,7 +2,7 @@
 
 import struct
 from collections.abc import Hashable
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from math import prod
 from typing import NamedTuple
 
@@ -52,7 +52,7 @@ def assemble(
         ends = list(accumulate((STEP_WORDS * len(layer.steps) for layer in route), initial=cursor))
         spans.append((cursor, cursor + STEP_WORDS * route_split, ends[-1]))
         infos.append([_info(layer, 2 + len(layer_spans) + i, places) for i, layer in enumerate(route)])
-        layer_spans += [(first, stop, stop) for first, stop in zip(ends, ends[1:], strict=False)]
+        layer_spans += [(first, stop, stop) for first, stop in pairwise(ends)]
         cursor = ends[-1]
 
     sizes = prod(input_shape), prod(output_shape)

@@ -34,29 +34,43 @@ class JitBackend:
 
     def __init__(self, lanes: int | None = None) -> None:
         self.lanes = lanes
+        self._probed: dict[Graph, tuple[float, NativeRunner]] = {}
 
     @property
     def cpu(self) -> Cpu:
         return host() if self.lanes in (None, host().lanes) else BY_LANES[self.lanes]
 
-    def runner(self, graph: Graph, signal: str = INPUT) -> NativeRunner:
-        return self.accurate_runner(graph, signal)[0]
-
-    def accurate_runner(self, graph: Graph, signal: str) -> tuple[NativeRunner, float]:
-        """The fastest plan that stays close to the direct sums on a probe, and its bound on amplification."""
+    def run_function(self) -> Any:
         with _compiling:
-            _, run = _kernels(self.cpu)
-        probe = _probe(graph)
-        for amplification in AMPLIFICATIONS:
-            runner = NativeRunner(run, plan(graph, self.cpu, signal, amplification))
-            fast, direct = runner.many(probe), runner.many(probe, entry=DIRECT)
-            scale = np.abs(direct).max(initial=1, where=np.isfinite(direct))
-            if np.allclose(fast, direct, rtol=0, atol=ROUNDING_ALLOWANCE * scale, equal_nan=True):
-                break
-        return runner, amplification
+            return _kernels(self.cpu)[1]
+
+    def runner(self, graph: Graph, signal: str = INPUT, network: Graph | None = None) -> NativeRunner:
+        if network is None:
+            return self._probe(graph)[1]
+        amplification = self.affordable_amplification(network)
+        return NativeRunner(self.run_function(), plan(graph, self.cpu, signal, amplification))
+
+    def affordable_amplification(self, network: Graph) -> float:
+        return self._probe(network)[0]
+
+    def _probe(self, graph: Graph) -> tuple[float, NativeRunner]:
+        """The fastest plan that stays close to the direct sums, and its bound on amplification."""
+        if graph not in self._probed:
+            windows = _probe_windows(graph)
+            for amplification in AMPLIFICATIONS:
+                runner = NativeRunner(self.run_function(), plan(graph, self.cpu, INPUT, amplification))
+                fast, direct = runner.many(windows), runner.many(windows, entry=DIRECT)
+                scale = np.abs(direct).max(initial=1, where=np.isfinite(direct))
+                if np.allclose(fast, direct, rtol=0, atol=ROUNDING_ALLOWANCE * scale, equal_nan=True):
+                    break
+            self._probed[graph] = amplification, runner
+        return self._probed[graph]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return JitBackend, (self.lanes,)
 
 
-def _probe(graph: Graph) -> Any:
+def _probe_windows(graph: Graph) -> Any:
     """Noise, and noise with nearly as large an offset as the guard lets through."""
     noise = np.random.default_rng(0).standard_normal(graph.input_shape, np.float32)
     return np.stack([noise, noise + np.float32(2.5)])

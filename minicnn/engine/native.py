@@ -103,7 +103,7 @@ class NativeRunner:
         return {name: np.array(values) for name, values in found.items()}
 
     def profile(self, window: Array, seconds: float = 0.3) -> list[LayerTime]:
-        """Each layer's median time, less that of an empty call. They run in order, so caches are as in use."""
+        """Each layer's median time, less that of an empty call. They run in order, as in real use."""
         space = self._new_workspace()
         layers, calls = zip(*space.layers(window), strict=True)
         empty_call = space.bind(WHOLE, space.window, space.outputs, 0)

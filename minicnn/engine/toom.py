@@ -2,7 +2,7 @@
 
     outputs = combine @ ((evaluate @ taps) * (spread @ inputs))
 
-`evaluate` and `combine` are powers of the chosen points, and `spread` is the transposed inverse of such a matrix.
+`evaluate` and `combine` are powers of the chosen points; `spread` is such a matrix's inverse, transposed.
 """
 
 from functools import cache

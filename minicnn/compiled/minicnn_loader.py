@@ -1,0 +1,169 @@
+"""Runs the network in a folder made by `minicnn compile`, with Python 3.6 or later and NumPy alone.
+
+    from minicnn_loader import Network
+    network = Network()                           # the folder that this file is in
+    outputs = network(network.normalise(window))  # raw samples (C, L) -> what the PyTorch module gives
+
+`python3 minicnn_loader.py` checks this machine against PyTorch's stored outputs. The sensor checks,
+the unfamiliar-signal check and the monitor are not here: they come with `minicnn.load(folder)`.
+"""
+
+import ctypes
+import json
+import os
+import platform
+import sys
+import zlib
+from typing import Any, Dict
+
+import numpy as np
+
+FORMAT_VERSION = 1
+MANIFEST, LIBRARY, MODEL = "compiled.json", "libminicnn.so", "model.npz"
+HERE = os.path.dirname(os.path.abspath(__file__))
+_loaded: Dict[str, int] = {}  # each open library's checksum
+
+
+class FolderError(ValueError):
+    pass
+
+
+class Folder:
+    """A compiled folder, whose every file is checked before it is used."""
+
+    def __init__(self, path: Any) -> None:
+        self.path = os.path.abspath(str(path))
+        try:
+            stored = json.loads(self._bytes(MANIFEST).tobytes())
+            version, self.manifest = stored["format_version"], stored["contents"]
+            whole = version > FORMAT_VERSION or stored["checksum"] == manifest_checksum(self.manifest)
+        except FolderError:
+            raise
+        except (ValueError, KeyError, TypeError):
+            whole = False
+        if not whole:
+            raise self._error(f"{MANIFEST} is damaged; copy or compile the folder again")
+        if version > FORMAT_VERSION:
+            raise self._error(f"it has format {version}, newer than {FORMAT_VERSION}; upgrade minicnn")
+
+    def read(self, name: str) -> Any:
+        data = self._bytes(name)
+        if zlib.crc32(data) != self.manifest["checksums"][name]:
+            raise self._error(f"{name} is damaged or from another build; copy or compile the folder again")
+        return data
+
+    def run_function(self) -> Any:
+        """minicnn_run, once it is certain that this CPU has its instructions."""
+        self._check_cpu()
+        path, checksum = os.path.join(self.path, LIBRARY), zlib.crc32(self.read(LIBRARY))
+        if _loaded.setdefault(path, checksum) != checksum:  # the system would hand back the old one
+            raise self._error(f"{LIBRARY} has changed since this process loaded it; start a new process")
+        return ctypes.CFUNCTYPE(ctypes.c_int64)(("minicnn_run", ctypes.CDLL(path)))
+
+    def _check_cpu(self) -> None:
+        target = self.manifest["target"]
+        here = f"{8 * ctypes.sizeof(ctypes.c_void_p)}-bit {platform.system()} on {platform.machine()}"
+        if here != f"64-bit Linux on {target['machine']}":
+            problem = f"this is {here}"
+        else:
+            missing = sorted(set(target["flags"]) - cpu_flags())
+            problem = "this CPU lacks " + ", ".join(missing) if missing else ""
+        if problem:
+            raise self._error(
+                f"it was built for {target['name']} (64-bit Linux on {target['machine']}), but {problem}; "
+                f"compile its {MODEL} again with this machine's --target"
+            )
+
+    def _bytes(self, name: str) -> Any:
+        try:
+            with open(os.path.join(self.path, name), "rb") as file:
+                data = aligned_bytes(os.fstat(file.fileno()).st_size)
+                file.readinto(data)
+                return data
+        except OSError as error:
+            raise self._error(f"cannot read {name} ({error.strerror}); is this a compiled folder?") from None
+
+    def _error(self, cause: str) -> FolderError:
+        return FolderError(f"{self.path}: {cause}")
+
+
+def manifest_checksum(manifest: Any) -> int:
+    return zlib.crc32(json.dumps(manifest, sort_keys=True).encode())
+
+
+def cpu_flags() -> Any:
+    with open("/proc/cpuinfo") as file:
+        return set(next((line for line in file if line.startswith(("flags", "Features"))), "").split())
+
+
+def aligned_bytes(size: int) -> Any:
+    memory = np.zeros(size + 64, np.uint8)
+    start = -memory.ctypes.data % 64
+    return memory[start : start + size]
+
+
+class Network:
+    """One thread at a time may use an instance."""
+
+    def __init__(self, folder: Any = HERE) -> None:
+        self._folder = Folder(folder)
+        self._run = self._folder.run_function()
+        manifest = self._folder.manifest
+        self.classes, self.channels, self.sample_rate = (
+            manifest[k] for k in ("classes", "channels", "sample_rate")
+        )
+        self.input_shape = tuple(manifest["plans"]["network"]["input_shape"])
+        self._plans = {
+            name: (
+                self._folder.read(name + ".plan"),
+                aligned_bytes(4 * plan["arena_floats"]),
+                plan["output_shape"],
+            )
+            for name, plan in manifest["plans"].items()
+            if name in ("network", "normalise")
+        }
+
+    def __call__(self, x: Any) -> Any:
+        """(N, C, L) -> (N, outputs), or (C, L) -> (outputs,). NaN or infinity in a window gives NaN."""
+        return self._apply("network", x)
+
+    def normalise(self, x: Any) -> Any:
+        """Raw samples -> the network's input, as in training."""
+        if "normalise" not in self._plans:
+            raise ValueError("this model's running normalisation keeps state: use minicnn.Monitor")
+        return self._apply("normalise", x)
+
+    def self_check(self) -> float:
+        """The largest difference from PyTorch's stored outputs, over max(1, largest |output|)."""
+        self._folder.read(MODEL)
+        with np.load(os.path.join(self._folder.path, MODEL), allow_pickle=False) as arrays:
+            expected, got = arrays["check_outputs"], self(arrays["check_inputs"])
+        errors, sizes = (np.abs(y).reshape(len(y), -1).max(1) for y in (got - expected, expected))
+        return float((errors / np.maximum(1, sizes)).max())
+
+    def _apply(self, name: str, x: Any) -> Any:
+        plan, arena, output_shape = self._plans[name]
+        x = np.ascontiguousarray(x, np.float32)
+        if self.input_shape not in (x.shape, x.shape[1:]):
+            raise ValueError(
+                f"the network takes a window {self.input_shape} or a batch of them, not {x.shape}"
+            )
+        batch = x.shape[: x.ndim - len(self.input_shape)]
+        y = np.empty(batch + tuple(output_shape), np.float32)
+        pointers = [ctypes.c_void_p(array.ctypes.data) for array in (plan, arena, x, y)]
+        self._run(*pointers, ctypes.c_int64(batch[0] if batch else 1))
+        return y
+
+
+def main() -> None:
+    try:
+        error = Network(*sys.argv[1:2]).self_check()
+    except FolderError as problem:
+        sys.exit(str(problem))
+    agrees = error <= 1e-4
+    print(f"{'agrees with' if agrees else 'DIFFERS from'} PyTorch: error {error:.1e}, limit 1e-4")
+    sys.exit(0 if agrees else 1)
+
+
+if __name__ == "__main__":
+    main()
