@@ -51,7 +51,10 @@ def speed(model: Model, samples: Array) -> None:
         "push, 64 windows at a time": in_turn(Monitor(model).push, samples, block),
         "push at 48 kHz, 64 windows at a time": in_turn(Monitor(model, 4 * RATE).push, fast, 4 * block),
     }
-    times = {name: 1e6 * time / (64 if "64" in name else 1) for name, time in interleaved(calls, 61).items()}
+    times = {
+        name: 1e6 * time / (64 if "64" in name else 1)
+        for name, time in interleaved(calls, 301, 0.003).items()
+    }
     for name, time in times.items():
         report(f"{name}: a window", time, " us")
     report("predict - model(x)", times["predict"] - times["model(x)"], " us", at_most=5)

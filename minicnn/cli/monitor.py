@@ -12,6 +12,8 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from ..errors import MinicnnError
 from ..graph import Array
 from ..model import Model, load
@@ -57,9 +59,12 @@ def run(args: argparse.Namespace) -> int:
         # Each line has been flushed whole, so nothing is left to save; and this works while a pipe blocks.
         previous = signal.signal(signal.SIGTERM, lambda *_: os._exit(0))
         cleanup.callback(signal.signal, signal.SIGTERM, previous)
+        cleanup.enter_context(np.errstate(all="ignore"))  # garbled floats show in the verdicts
         watch = Watch(load(args.model, args.backend), args)
         path = Path(args.file)
         if args.file == "-":
+            if sys.stdin is None:
+                raise MinicnnError("standard input is closed")
             watch.follow(sys.stdin.fileno(), "standard input")
         elif args.format != "text" or path.is_fifo() or path.is_char_device():
             watch.follow(cleanup.enter_context(path.open("rb", 0)).fileno(), args.file)

@@ -182,10 +182,10 @@ class Monitor:
         ]
 
     def _in_units(self, counts: Array) -> Array:
-        """A C-ordered copy. Scaling here costs little more than the copy, which a window needs anyway."""
+        """Whole windows are scaled, because that takes one NumPy call without a cast or a broadcast."""
         if self._zero is not None:
             counts = np.subtract(counts, self._zero, order="C")
-        return counts.copy() if self._scale is None else np.multiply(counts, self._scale, order="C")
+        return counts if self._scale is None else np.multiply(counts, self._scale, order="C")
 
     def _as_one_channel(self, chunk: Array) -> Array:
         if chunk.ndim == 1 and (self._channels == 1 or not chunk.size):

@@ -13,7 +13,7 @@ from ..modelfile import ModelFile
 from .normalise import RunningStatistics
 from .pipeline import HEAD, Pipeline
 from .prediction import NO_CLASSES, UNFAMILIAR, Prediction
-from .sensors import DEAD, STUCK, Failures, SensorCheck
+from .sensors import DEAD, MARGIN_SHAPE, STUCK, Failures, SensorCheck
 
 DEAD_SWING = 0.05  # peak to peak, in training standard deviations: what is left is the ADC's own noise
 
@@ -31,7 +31,7 @@ class Judge:
         pipeline = Pipeline(contents, self._check)
         self._layout, self._row_shape = pipeline.layout, pipeline.graph.output_shape
         self._backend = backend
-        self._runner = backend.runner(pipeline.graph, pipeline.signal)
+        self._runner = backend.runner(pipeline.graph, pipeline.signal, contents.graph)
 
         self.sensors = metadata.channels or tuple(map(str, range(channels)))
         places = self._layout.probabilities
@@ -46,7 +46,7 @@ class Judge:
         self._silence = np.broadcast_to(silence, channels)  # the samples that normalise to zero
 
     def predict(self, window: Array) -> Prediction:
-        """The verdict on one C-ordered float32 window."""
+        """The verdict on one float32 window."""
         if self._is_running:
             return self.predict_running(window, RunningStatistics(self._declared, len(self.sensors)))
         return self._verdict(window, self._runner.one(window), None)
@@ -73,8 +73,8 @@ class Judge:
         return prediction
 
     def failures(self, windows: Array) -> list[Failures]:
-        """The sensor checks alone, on C-ordered float32 windows that never meet the network."""
-        margins = self.screen.many(windows).ravel().tolist()
+        """The sensor checks alone, on windows that never meet the network."""
+        margins = run_batch(self.screen, windows, MARGIN_SHAPE, 1).ravel().tolist()
         return [{} if margin > 0 else self._check.examine(windows[i]) for i, margin in enumerate(margins)]
 
     @cached_property
