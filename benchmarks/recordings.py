@@ -6,6 +6,7 @@ import os
 import subprocess
 import sys
 import tempfile
+import wave
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -18,7 +19,7 @@ import minicnn
 from .timing import interleaved, report
 
 RATE = 12_000
-FORMATS = ("npy", "npz", "mat", "wav", "csv")
+FORMATS = ("npy", "npz", "mat", "wav", "wav24", "csv")
 
 
 def noise(rows: int) -> np.ndarray:
@@ -27,7 +28,7 @@ def noise(rows: int) -> np.ndarray:
 
 def speed(folder: Path) -> None:
     """loadtxt is told the layout, and reads a clean copy where it cannot read the file itself."""
-    for rows in (10_000, 100_000, 1_000_000):
+    for rows in (2_500, 10_000, 100_000, 1_000_000):
         table = np.column_stack((np.arange(rows) / RATE, noise(rows)))
         timed = ["%.7f,%.6f,%.6f,%.6f\n" % tuple(row) for row in table.tolist()]  # noqa: UP031
         plain = "".join(line.partition(",")[2] for line in timed)
@@ -47,7 +48,7 @@ def speed(folder: Path) -> None:
             ours, theirs = folder / "ours.csv", folder / "theirs.csv"
             ours.write_text(text)
             theirs.write_text(clean or text)
-            rivals = {"read": partial(minicnn.read, ours)}
+            rivals: dict[str, Any] = {"read": partial(minicnn.read, ours)}
             rivals["loadtxt"] = partial(np.loadtxt, theirs, delimiter=",", **options)
             seconds = interleaved(rivals, rounds=5 if rows > 100_000 else 11)
             what = f"read / loadtxt, {rows:,} rows, {name} ({seconds['read'] * 1e3:.1f} ms)"
@@ -69,9 +70,16 @@ def write(path: Path, rows: int) -> None:
         ".npy": lambda: np.save(path, samples),
         ".npz": lambda: np.savez(path, **variables),
         ".mat": lambda: savemat(path, variables),
+        ".wav24": lambda: write_24_bits(path, samples),
         ".wav": lambda: wavfile.write(path, RATE, samples),
     }
     writers[path.suffix]()
+
+
+def write_24_bits(path: Path, samples: np.ndarray) -> None:
+    with wave.open(str(path), "wb") as file:
+        file.setparams((3, 3, RATE, 0, "NONE", ""))
+        file.writeframes((samples * 2**23).astype("<i4").view(np.uint8).reshape(-1, 4)[:, :3].tobytes())
 
 
 def memory(folder: Path, hours: float, formats: list[str]) -> None:
@@ -83,7 +91,7 @@ def memory(folder: Path, hours: float, formats: list[str]) -> None:
         # In a process of its own: Linux hands a parent's peak down to its children.
         code = f"import pathlib, sys, {__spec__.name} as b; b.write(pathlib.Path(sys.argv[1]), {rows})"
         subprocess.run([sys.executable, "-c", code, path], check=True)
-        channels = "0,1" if suffix in ("npy", "wav") else "DE,FE"
+        channels = "0,1" if suffix in ("npy", "wav", "wav24") else "DE,FE"
         command = ["classify", str(path), "--json", "--rate", str(RATE), "--channels", channels]
         with subprocess.Popen([sys.executable, "-m", "minicnn", *command], stdout=subprocess.PIPE) as child:
             _, status, usage = os.wait4(child.pid, 0)

@@ -10,7 +10,6 @@ from ..graph import Array
 from ..recordings import Source
 from .timeline import Timeline
 
-FORMATS = (".png", ".svg", ".pdf", ".jpg")
 _POINTS = 2000  # across the plot, however long the recording
 _NO_VERDICT = "no verdict"
 

@@ -27,9 +27,10 @@ def vote(timeline: Timeline) -> Verdict:
     if 2 * others.total() > judged or any(alarm.kind == "fault" for alarm in timeline.alarms):
         is_fault = None if healthy is None else True
         label, count = others.most_common(1)[0]
-        if 2 * count > others.total():
+        doubts = others + timeline.reasons
+        if 2 * count > doubts.total():
             return Verdict(label, _mean_probability(timeline, label), is_fault)
-        return Verdict(None, is_fault=is_fault, reason=f"windows disagree: {shares(others, windows)}")
+        return Verdict(None, is_fault=is_fault, reason=f"windows disagree: {shares(doubts, windows)}")
     if healthy is not None and timeline.labels[healthy] >= HEALTHY_SHARE * windows:
         return Verdict(healthy, _mean_probability(timeline, healthy), False)
     return Verdict(None, reason=f"windows disagree: {shares(timeline.labels + timeline.reasons, windows)}")

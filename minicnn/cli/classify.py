@@ -7,12 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from ..classification import Speed, Timeline, Verdict, follow, vote
-from ..classification.plot import FORMATS, plot
+from ..classification.plot import plot
 from ..classification.vote import shares
-from ..errors import MinicnnError, require
+from ..errors import MinicnnError
 from ..model import Model, load
 from ..recordings import Source, find_recordings, open_source
 from .common import add_backend_option, print_json, print_table
+from .plot_paths import add_plot_option, plot_paths
 from .progress import Progress, printable
 from .recording_options import add_recording_options, positive
 
@@ -25,14 +26,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_recording_options(parser)
     parser.add_argument("--scale", type=float, default=1.0, help="turns the samples into the model's unit")
     parser.add_argument("--overlap", type=float, default=0.5, help="of the windows (default: 0.5)")
-    parser.add_argument(
-        "--plot",
-        nargs="?",
-        const=Path("."),
-        type=Path,
-        metavar="PATH",
-        help="draw the signal and the class probabilities, into an image file or a folder (default: here)",
-    )
+    add_plot_option(parser, "the signal and the class probabilities")
     add_backend_option(parser)
     tracking = parser.add_argument_group("order tracking, for a shaft at another speed than in training")
     tracking.add_argument("--reference-rpm", type=positive, metavar="RPM", help="the speed in training")
@@ -46,7 +40,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     speed = _speed(args)
     files = find_recordings(args.files)
-    images = _images(files, args.plot) if args.plot else {}
+    images = plot_paths(files, args.plot) if args.plot else {}
     model = load(args.model, args.backend)
     if not model.judge.classes:
         raise MinicnnError(f"{args.model} has no classes; export it with their names")
@@ -156,21 +150,4 @@ def _speed(args: argparse.Namespace) -> Speed | None:
     return Speed(args.reference_rpm, args.rpm, pulses) if known else None
 
 
-def _images(files: list[Path], target: Path) -> dict[Path, Path]:
-    """Where each recording's plot goes; no two share a name."""
-    require("matplotlib", "plot")
-    if target.suffix.lower() in FORMATS:
-        if len(files) == 1:
-            return {files[0]: target}
-        folder, prefix, suffix = target.parent, f"{target.stem}-", target.suffix
-    elif target.is_file():
-        raise MinicnnError(f"--plot takes a folder or an image ({', '.join(FORMATS)}), not the file {target}")
-    else:
-        folder, prefix, suffix = target, "", ".png"
-    seen: Counter[str] = Counter()
-    images = {}
-    for file in files:
-        seen[file.name.lower()] += 1
-        repeat = f"-{seen[file.name.lower()]}" if seen[file.name.lower()] > 1 else ""
-        images[file] = folder / f"{prefix}{file.name}{repeat}{suffix}"
-    return images
+_images = plot_paths

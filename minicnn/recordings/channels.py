@@ -49,8 +49,9 @@ def match(
     if len(signals) == count and (unnamed or alone or not wanted):
         return choose(columns, signals)
     if len(signals) < count:
-        raise MinicnnError(f"{needs}, but it has only {', '.join(label(columns, i) for i in signals)}")
-    missing = [name for name in wanted or () if not _named(columns, name, signals)]
+        hint = "; the model cwru-de takes one" * (list(wanted or ()) == ["DE", "FE"])
+        raise MinicnnError(f"{needs}, but it has only {len(signals)}: {_choices(columns, signals)}{hint}")
+    missing = [name for name in wanted or () if not unnamed and not _named(columns, name, signals)]
     raise _ask(columns, f"{needs}, but {f'none here is named {missing[0]}' if missing else 'more would fit'}")
 
 
@@ -120,11 +121,15 @@ def _find(columns: Sequence[Column], channel: str | int) -> int:
 
 
 def _ask(columns: Sequence[Column], problem: str) -> MinicnnError:
-    signals = {i: column for i, column in enumerate(columns) if column.kind == "signal"}
-    uneven = len({len(column.values) for column in signals.values()}) > 1
-    choices = [
-        f"{i}{f' = {column.name}' * bool(column.name)}{f' ({len(column.values):,} samples)' * uneven}"
-        for i, column in signals.items()
-    ]
-    listed = ", ".join(choices[:_LISTED]) + ", ..." * (len(choices) > _LISTED)
+    listed = _choices(columns, [i for i, column in enumerate(columns) if column.kind == "signal"])
     return MinicnnError(f"{problem}; choose by name or number with --channels (channels=) from: {listed}")
+
+
+def _choices(columns: Sequence[Column], numbers: Sequence[int]) -> str:
+    uneven = len({len(columns[i].values) for i in numbers}) > 1
+    choices = [
+        (f"{i} = {columns[i].name}" if columns[i].name else f"column {i}")
+        + f" ({len(columns[i].values):,} samples)" * uneven
+        for i in numbers[:_LISTED]
+    ]
+    return ", ".join(choices) + ", ..." * (len(numbers) > _LISTED)

@@ -51,9 +51,10 @@ def test_the_files_label(stretches, label, reason, classify):
     assert record["windows"] == sum(record["votes"].values()) + sum(record["no_verdict"].values())
 
 
-def test_different_faults_are_a_fault_without_a_label():
+@pytest.mark.parametrize("labels", [("inner", "outer", "ball"), ("inner", "inner", "ball", None, None)])
+def test_a_label_needs_most_windows_but_the_fault_is_still_reported(labels):
     timeline = Timeline(toy_model())
-    for label in ("inner", "outer", "ball"):
+    for label in labels:
         prediction = toy_model().predict(vibration(LOUD))
         prediction.label = label
         timeline.add([prediction])

@@ -33,8 +33,8 @@ def test_matched_to_the_model(names, channels, chosen):
     [
         (("X", "Y"), None, "none here is named DE.*0 = X, 1 = Y"),
         (("DE", "BA"), None, "none here is named FE"),
-        (("time", "DE"), None, "it has only DE"),
-        (("", "", ""), None, "0, 1, 2"),
+        (("time", "DE"), None, "it has only 1: 1 = DE"),
+        (("", "", ""), None, "more would fit.*column 0, column 1, column 2"),
         (("DE x", "DE y", "FE"), None, "more would fit"),
         (("time", "X", "Y"), [0, 1], r"column 0 is no signal \(time\)"),
         (("X", "Y"), ["X"], "takes 2 channels"),
