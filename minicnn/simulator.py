@@ -43,6 +43,9 @@ class Strikes:
     scatter: float = 0.0  # of the log of each strike's strength
     modulation_order: float = 0.0
     modulation_depth: float = 0.0  # above 0.5, strikes stop outside the load zone
+    fading: float = 0.0  # of the log of their strength from turn to turn: a ball's defect rolls in and out
+    sharpness: float = 1.0  # the power of the load that a strike follows
+    pattern: tuple[float, ...] = (1.0,)  # strengths that repeat, as those of unequal balls do
 
 
 @dataclass(frozen=True)
@@ -157,7 +160,11 @@ def _strike(strikes: Strikes, turns: Array, random: np.random.Generator) -> Arra
     angles = (np.cumsum(random.normal(1, strikes.slip, count)) - random.random()) / strikes.order
     angles = angles[(angles > turns[0]) & (angles < turns[-1])]
     load = 1 - strikes.modulation_depth * (1 + _sine(strikes.modulation_order * angles, random))
-    strengths = strikes.amplitude * np.maximum(load, 0) * random.lognormal(0, strikes.scatter, len(angles))
+    strengths = strikes.amplitude * np.maximum(load, 0) ** strikes.sharpness
+    strengths *= np.resize(strikes.pattern, len(angles)) * random.lognormal(0, strikes.scatter, len(angles))
+    if strikes.fading:
+        knots = np.arange(0, turns[-1] + 2, 2)
+        strengths *= np.exp(np.interp(angles, knots, random.normal(0, strikes.fading, len(knots))))
     return _pulses(np.interp(angles, turns, np.arange(len(turns))), strengths, len(turns))
 
 

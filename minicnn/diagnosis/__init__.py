@@ -1,6 +1,10 @@
-"""Finding a defect in a bearing that no model has seen, from its geometry and the shaft's speed."""
+"""Finding a defect in a bearing that no model has seen, from its geometry and the shaft's speed.
+
+signal -> envelope spectra -> features -> network -> verdict, with its evidence.
+"""
 
 from .bearing import Bearing
 from .tracking import order_track
+from .verdict import Diagnosis, diagnose
 
-__all__ = ["Bearing", "order_track"]
+__all__ = ["Bearing", "Diagnosis", "diagnose", "order_track"]

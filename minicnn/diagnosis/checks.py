@@ -8,6 +8,7 @@ import numpy as np
 
 from ..errors import MinicnnError
 from ..graph import Array
+from ..model import as_numbers
 
 
 def positive(name: str, value: Any) -> float:
@@ -19,9 +20,6 @@ def positive(name: str, value: Any) -> float:
 
 def numbers(name: str, values: Any) -> Array:
     try:
-        array = values.astype(float).filled(np.nan) if hasattr(values, "filled") else np.asarray(values)
-    except ValueError as error:
-        raise MinicnnError(f"{name} must form an array of numbers: {error}") from None
-    if array.dtype.kind not in "biuf":
-        raise MinicnnError(f"{name} must be floats or integers, not {array.dtype}")
-    return array
+        return as_numbers(values.view(np.uint8) if getattr(values, "dtype", None) == np.bool_ else values)
+    except MinicnnError as error:
+        raise MinicnnError(f"{name}: {error}") from None

@@ -1,0 +1,139 @@
+"""`minicnn diagnose`: the defective part of a bearing, for each sensor of each recording."""
+
+import argparse
+import sys
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+from ..diagnosis import Bearing, Diagnosis, diagnose
+from ..diagnosis.plot import plot
+from ..errors import MinicnnError
+from ..recordings import find_recordings, open_source
+from .common import add_backend_option, print_json, print_table
+from .plot_paths import add_plot_option, plot_paths
+from .progress import Progress, printable
+from .recording_options import add_recording_options, positive
+
+HEADER = ("finding", "confidence", "evidence")
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("files", nargs="+", metavar="FILE", help="recordings, or folders of them")
+    add_recording_options(parser)
+    add_plot_option(parser, "the envelope spectrum")
+    add_backend_option(parser)
+    parser.set_defaults(backend="numpy")
+
+    shaft = parser.add_argument_group("the shaft's speed")
+    speed = shaft.add_mutually_exclusive_group(required=True)
+    speed.add_argument("--rpm", type=positive, help="steady, and right to within 2%%")
+    speed.add_argument("--rpm-channel", metavar="CHANNEL", help="the channel that holds the speed")
+    speed.add_argument("--tachometer", metavar="CHANNEL", help="the channel that holds tachometer pulses")
+    shaft.add_argument("--pulses-per-turn", type=int, default=1, metavar="N")
+
+    add = parser.add_argument_group(
+        "the bearing, from its data sheet, in multiples of shaft speed"
+    ).add_argument
+    add("--bpfo", type=positive, help="ball pass frequency of the outer race")
+    add("--bpfi", type=positive, help="ball pass frequency of the inner race")
+    add("--bsf", type=positive, help="ball spin frequency: half the rolling-element defect frequency")
+    add("--ftf", type=positive, help="cage frequency (default: from the two races)")
+    add = parser.add_argument_group("or the bearing from its geometry").add_argument
+    add("--elements", "--balls", type=int, metavar="N", help="balls or rollers in one row")
+    add("--ball-diameter", type=positive, metavar="D")
+    add("--pitch-diameter", type=positive, metavar="D", help="in the same unit")
+    add("--contact-angle", type=float, metavar="DEGREES", help="default: 0")
+
+
+def run(args: argparse.Namespace) -> int:
+    bearing = _bearing(args)
+    files = find_recordings(args.files)
+    images = plot_paths(files, args.plot) if args.plot else {}
+    rows, plots, status = [], [], 0
+    try:
+        with Progress(len(files)) as progress:
+            for file in files:
+                progress.begin(str(file))
+                panels = {}
+                for record, result in _sensors(file, bearing, args):
+                    progress.clear()
+                    if result is None:
+                        print(f"minicnn diagnose: {printable(record['error'])}", file=sys.stderr)
+                        status = 1
+                    else:
+                        record |= as_record(result)
+                        panels[printable(f"{file.name}, {record['channel']}")] = result
+                        names = printable(str(file)), printable(record["channel"])
+                        rows.append((*names, f"{record['seconds']:.1f}", *as_cells(result)))
+                    if args.json:
+                        print_json(record)
+                if images and panels:
+                    plot(panels, images[file])
+                    plots.append(f"Envelope spectrum in {printable(str(images[file]))}")
+    finally:  # what is done is shown also after Ctrl-C
+        if rows and not args.json:
+            print_table(("file", "channel", "seconds", *HEADER), rows, "<<><>")
+            for line in plots:
+                print(line)
+    return status
+
+
+def as_record(result: Diagnosis) -> dict[str, Any]:
+    record = {name: getattr(result, name) for name in ("label", "confidence", "probabilities", "rpm")}
+    return record | {"band": result.spectrum.band, "evidence": [vars(line) for line in result.evidence]}
+
+
+def as_cells(result: Diagnosis) -> Sequence[str]:
+    """The cells under HEADER."""
+    harmonics = [line for line in result.evidence if not line.sideband]
+    sidebands = len(result.evidence) - len(harmonics)
+    evidence = []
+    if harmonics:
+        top = max(harmonics, key=lambda line: line.decibels)
+        numbers = ", ".join(str(line.harmonic) for line in harmonics)
+        evidence.append(f"harmonics {numbers} of {top.hz / top.harmonic:.1f} Hz, up to {top.decibels:.0f} dB")
+    if sidebands:
+        evidence.append(f"{sidebands} sideband{'s' * (sidebands > 1)}")
+    return result.finding, f"{result.confidence:.1%}", "; ".join(evidence)
+
+
+def _sensors(
+    file: Path, bearing: Bearing, args: argparse.Namespace
+) -> Iterator[tuple[dict[str, Any], Diagnosis | None]]:
+    """A record for each sensor, with its diagnosis or its error. Only a diagnosis has a label."""
+    also = [channel for channel in (args.tachometer, args.rpm_channel) if channel is not None]
+    try:
+        source = open_source(file, args.rate, args.channels, also=also)
+    except MinicnnError as error:
+        yield {"file": str(file), "channel": None, "error": str(error)}, None
+        return
+    # A break in time would smear the lines, so the longest unbroken span is used.
+    start, stop = max(pairwise((0, *source.timing.gaps, source.length)), key=lambda span: span[1] - span[0])
+    samples = source.block(start, stop)
+    speed = {"rpm": args.rpm or samples[-1]} if args.tachometer is None else {"tachometer": samples[-1]}
+    for channel, signal in zip(source.channels, samples[: len(samples) - len(also)], strict=False):
+        record = {"file": str(file), "channel": channel, "error": None}
+        try:
+            rate = source.known_rate()
+            options = {"pulses_per_turn": args.pulses_per_turn, "backend": args.backend}
+            result = diagnose(signal, rate, bearing=bearing, **speed, **options)
+        except MinicnnError as error:
+            span = " (its longest span without a break in time)" * bool(source.timing.gaps)
+            yield record | {"error": f"{file}, channel {channel}{span}: {error}"}, None
+        else:
+            yield record | {"seconds": len(signal) / rate}, result
+
+
+def _bearing(args: argparse.Namespace) -> Bearing:
+    multiples = args.bpfo, args.bpfi, args.bsf
+    geometry = args.elements, args.ball_diameter, args.pitch_diameter
+    if None not in multiples and {*geometry, args.contact_angle} == {None}:
+        return Bearing(*multiples, args.ftf)
+    if None not in geometry and {*multiples, args.ftf} == {None}:
+        return Bearing.from_geometry(*geometry, args.contact_angle or 0.0)
+    raise MinicnnError(
+        "give the bearing either as --bpfo, --bpfi and --bsf, "
+        "or as --elements, --ball-diameter and --pitch-diameter"
+    )
