@@ -148,6 +148,3 @@ def _speed(args: argparse.Namespace) -> Speed | None:
         )
     pulses = None if args.tachometer is None else args.pulses_per_turn
     return Speed(args.reference_rpm, args.rpm, pulses) if known else None
-
-
-_images = plot_paths
