@@ -47,7 +47,7 @@ def plan_convolution(
     conv = _widened(conv, method.widen)
     target = Buffer(0)
     pooled, written = (_toom_cook if method.algorithm else _direct)(draft, x, Address(target), conv, method)
-    output = Dense(Address(target), (g.filters, g.count // 2 if pooled else g.count), CHANNELS_LAST)
+    output = Dense(Address(target), (g.filters, g.rows // 2 if pooled else g.rows), CHANNELS_LAST)
     target.size, target.after = output.size, written - output.size
     macs = costs.product(conv.geometry, method.algorithm).macs
     return Planned(output, pooled, str(method), macs, method.grouped_cycles < 0.85 * method.cycles)
@@ -56,7 +56,7 @@ def plan_convolution(
 def _without_idle_taps(conv: Convolution) -> Convolution:
     """Drop the taps that only ever fall on padding."""
     g = conv.geometry
-    first = min(g.taps - 1, max(0, ceil_div(g.left - (g.count - 1) * g.stride, g.dilation)))
+    first = min(g.taps - 1, max(0, ceil_div(g.left - (g.rows - 1) * g.stride, g.dilation)))
     taps = max(1, min(g.taps, (g.length - 1 + g.left) // g.dilation + 1) - first)
     g = g._replace(taps=taps, left=g.left - first * g.dilation, dilation=g.dilation if taps > 1 else 1)
     return conv._replace(geometry=g, weight=conv.weight[:, :, first : first + taps])
@@ -100,15 +100,15 @@ def _padded(draft: Draft, x: Dense, start: int, rows: int, channels: int) -> Add
 
 
 def _direct_source(draft: Draft, x: Dense, g: Geometry) -> Address:
-    return _padded(draft, x, -g.left, (g.count - 1) * g.stride + (g.taps - 1) * g.dilation + 1, g.channels)
+    return _padded(draft, x, -g.left, (g.rows - 1) * g.stride + (g.taps - 1) * g.dilation + 1, g.channels)
 
 
 def _depthwise(draft: Draft, x: Dense, conv: Convolution) -> Planned:
     g = conv.geometry
-    source, target = _direct_source(draft, x, g), draft.new((g.filters, g.count), CHANNELS_LAST)
+    source, target = _direct_source(draft, x, g), draft.new((g.filters, g.rows), CHANNELS_LAST)
     weights = draft.constant(np.vstack([conv.bias, conv.weight[:, 0].T]))
     strides = g.stride * g.channels, g.taps, g.dilation * g.channels
-    draft.emit(Depthwise(source, target.address, weights, g.count, g.channels, *strides, conv.floor))
+    draft.emit(Depthwise(source, target.address, weights, g.rows, g.channels, *strides, conv.floor))
     return Planned(target, False, "depthwise", target.size * g.taps)
 
 
@@ -166,7 +166,7 @@ def _direct(draft: Draft, x: Dense, target: Address, conv: Convolution, method: 
     finish = Finish.FLOOR_AND_POOL if g.pool else Finish.FLOOR if conv.floor > -np.inf else Finish.PLAIN
     strides = g.stride * g.channels, g.filters
     unit = costs.tile_rows(draft.cpu, p.width, method.panels) // pool * pool
-    for first, rows in _blocks(draft, g.count, strides[0] + strides[1] // pool, unit, p):
+    for first, rows in _blocks(draft, g.rows, strides[0] + strides[1] // pool, unit, p):
         ends = source.plus(first * strides[0]), target.plus(first // pool * strides[1])
         step = _matmul(draft, *ends, weights, p._replace(rows=rows), method, strides)
         draft.emit(
@@ -177,7 +177,7 @@ def _direct(draft: Draft, x: Dense, target: Address, conv: Convolution, method: 
                 floor=conv.floor,
             )
         )
-    return g.pool, g.count // pool * g.filters
+    return g.pool, g.rows // pool * g.filters
 
 
 def _toom_cook(

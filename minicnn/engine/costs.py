@@ -22,7 +22,7 @@ class Geometry(NamedTuple):
     channels: int
     length: int
     filters: int
-    count: int  # output rows that are needed
+    rows: int  # of outputs that are needed
     taps: int
     stride: int
     dilation: int
@@ -36,7 +36,7 @@ class Geometry(NamedTuple):
             return self
         return self._replace(
             filters=self.filters * rows,
-            count=ceil_div(self.count, rows),
+            rows=ceil_div(self.rows, rows),
             taps=self.taps + (rows - 1) * self.stride,
             stride=self.stride * rows,
             pool=False,
@@ -79,7 +79,7 @@ class Tiling(NamedTuple):
     def of(g: Geometry, algorithm: toom.Algorithm) -> "Tiling":
         span = g.length if algorithm.swapped else g.taps
         return Tiling(
-            tiles=ceil_div(g.count, g.dilation * algorithm.outputs),
+            tiles=ceil_div(g.rows, g.dilation * algorithm.outputs),
             pieces=ceil_div(span, g.stride * algorithm.taps),
             overlapping=algorithm.swapped or algorithm.outputs == algorithm.taps,
             in_width=g.stride * g.dilation * g.channels,
@@ -107,8 +107,8 @@ def product(g: Geometry, algorithm: toom.Algorithm | None) -> Product:
     depth, width = g.channels // g.groups, g.filters // g.groups
     if algorithm is None:
         if g.dilation == g.groups == 1:
-            return Product(1, g.count, 1, g.taps * depth, width)
-        return Product(g.groups, g.count, g.taps, depth, width)
+            return Product(1, g.rows, 1, g.taps * depth, width)
+        return Product(g.groups, g.rows, g.taps, depth, width)
     tiling = Tiling.of(g, algorithm)
     segments, depth = tiling.pieces, g.stride * depth
     if tiling.overlapping and g.dilation == g.groups == 1:
@@ -137,7 +137,7 @@ def choose(g: Geometry, cpu: Cpu, max_amplification: float, bandwidth: float) ->
 def _methods(original: Geometry, cpu: Cpu, max_amplification: float, bandwidth: float) -> Iterator[Method]:
     can_widen = original.dilation == original.groups == 1 and original.filters % (2 * cpu.lanes)
     for widen in (1, 2, 4, 8, 16) if can_widen else (1,):
-        if widen > 1 and (widen > original.count or widen * original.filters > 6 * cpu.lanes):
+        if widen > 1 and (widen > original.rows or widen * original.filters > 6 * cpu.lanes):
             return
         g = original.widened(widen)
         for algorithm in (None, *(a for a in toom.ALGORITHMS if _applies(g, a, max_amplification))):
@@ -145,7 +145,7 @@ def _methods(original: Geometry, cpu: Cpu, max_amplification: float, bandwidth: 
             pooled = Tiling.of(g, algorithm).pool if algorithm else g.pool
             fixed = _transform_cycles(g, algorithm, cpu) if algorithm else 0
             if original.pool and not pooled:
-                fixed += STEP_CYCLES + original.count * (3 + 2 * ceil_div(original.filters, cpu.lanes))
+                fixed += STEP_CYCLES + original.rows * (3 + 2 * ceil_div(original.filters, cpu.lanes))
             stream = p.weight_bytes / bandwidth
             vectors = ceil_div(p.width, cpu.lanes)
             for panels in {ceil_div(vectors, most) for most in range(1, MAX_TILE_VECTORS + 1)}:
@@ -160,7 +160,7 @@ def _applies(g: Geometry, algorithm: toom.Algorithm, max_amplification: float) -
     if toom.amplification(algorithm) > max_amplification or (g.stride > 1 and g.dilation * g.groups > 1):
         return False
     if algorithm.swapped:
-        return g.dilation == 1 and 1 < g.count <= algorithm.outputs and g.length <= 2 * g.taps
+        return g.dilation == 1 and 1 < g.rows <= algorithm.outputs and g.length <= 2 * g.taps
     return algorithm.taps <= ceil_div(g.taps, g.stride)
 
 

@@ -115,4 +115,7 @@ class NativeRunner:
                 clock.append(perf_counter())
             rounds.append(clock)
         empty, *times = np.median(np.diff(rounds), axis=0).tolist()
-        return [LayerTime(*layer[:4], max(0.0, t - empty)) for layer, t in zip(layers, times, strict=True)]
+        return [
+            LayerTime(layer.names, layer.algorithm, layer.macs, layer.macs_done, max(0.0, t - empty))
+            for layer, t in zip(layers, times, strict=True)
+        ]

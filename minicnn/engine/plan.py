@@ -6,13 +6,13 @@ from math import inf, prod
 import numpy as np
 
 from ..graph import INPUT, Graph, Node
+from ..graph.fusion import Fused, fuse, scale_and_shift
 from ..graph.shapes import RULES, broadcast
 from . import lowering
 from .assemble import Layer, assemble
 from .convolution import Convolution, Planned, plan_convolution
 from .costs import Geometry, weight_bandwidth
 from .cpu import Cpu
-from .fusion import Fused, fuse, scale_and_shift
 from .program import Program
 from .steps import Address, Buffer, Guard, Space
 from .tensors import CHANNELS_LAST, Dense, Draft, Scattered, Tensor, row_major
@@ -119,7 +119,7 @@ class _Route:
             channels=x.shape[0],
             length=x.shape[1],
             filters=filters,
-            count=count - count % 2 if pool else count,
+            rows=count - count % 2 if pool else count,
             taps=weight.shape[2],
             stride=attrs.get("stride", 1),
             dilation=attrs.get("dilation", 1),

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..graph import Array, Shape
+from ..graph.fusion import without_subnormals
 from .cpu import Cpu
 from .program import arranged
 from .steps import INTERLEAVED_CHANNELS, Address, Buffer, Copy, Gather, Interleave, Space, Step, Table
@@ -91,8 +92,7 @@ class Draft:
         return Dense(Address(Buffer(prod(shape))), shape, order)
 
     def constant(self, values: Array) -> Address:
-        data = np.ascontiguousarray(values, np.float32).ravel()
-        data = np.where(np.abs(data) < np.finfo(np.float32).tiny, np.float32(0), data)  # subnormals are slow
+        data = without_subnormals(values).ravel()
         return Address(Buffer(data.size, Space.PROGRAM, data))
 
     def shared_constant(self, key: Hashable, values: Callable[[], Array]) -> Address:

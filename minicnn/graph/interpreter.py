@@ -1,31 +1,33 @@
 """The NumPy back end: runs a graph node by node on the reference operators."""
 
-from functools import partial
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from functools import cached_property, partial
 from math import prod
 
 import numpy as np
 
+from .fusion import fuse, without_subnormals
 from .graph import INPUT, Graph
-from .node import Array
+from .node import Array, Node
 from .reference import OPERATORS
 
 CHUNK_VALUES = 2**20  # of all layers together, so that a long batch needs constant memory
+Calls = list[tuple[str, Callable[..., Array], tuple[str, ...]]]
 
 
 class Interpreter:
     def __init__(self, graph: Graph) -> None:
         self._graph = graph
-        self._calls = [
-            (node.name, partial(OPERATORS[node.op], **node.arguments), node.inputs) for node in graph.nodes
-        ]
         self._chunk = max(1, CHUNK_VALUES // sum(map(prod, graph.shapes.values())))
 
     def trace(self, windows: Array) -> dict[str, Array]:
-        values = {INPUT: windows}
-        with np.errstate(all="ignore"):  # as in PyTorch, an overflow shows in the result
-            for name, call, inputs in self._calls:
-                values[name] = call(*[values[source] for source in inputs])
-        return values
+        """Every node's output, from the graph exactly as it was exported."""
+        return _run(_calls(self._graph.nodes), windows)
+
+    @cached_property
+    def _quick_calls(self) -> Calls:
+        return _calls(_rearranged(self._graph))
 
     def one(self, window: Array, batched: bool = False) -> Array:
         outputs = self.many(np.asarray(window, np.float32).reshape(1, *self._graph.input_shape))
@@ -36,8 +38,33 @@ class Interpreter:
             out = np.empty((len(windows), *self._graph.output_shape), np.float32)
         for start in range(0, len(windows), self._chunk):
             chunk, results = windows[start : start + self._chunk], out[start : start + self._chunk]
-            results[:] = self.trace(chunk)[self._graph.output]
+            results[:] = _run(self._quick_calls, chunk)[self._graph.output]
             finite = np.isfinite(chunk)
-            if not finite.all():
+            if np.count_nonzero(finite) < finite.size:
                 results[~finite.reshape(len(chunk), -1).all(1)] = np.nan
         return out
+
+
+def _calls(nodes: Iterable[Node]) -> Calls:
+    return [(node.name, partial(OPERATORS[node.op], **node.arguments), node.inputs) for node in nodes]
+
+
+def _run(calls: Calls, windows: Array) -> dict[str, Array]:
+    values = {INPUT: windows}
+    with np.errstate(all="ignore"):  # as in PyTorch, an overflow shows in the result
+        for name, call, inputs in calls:
+            values[name] = call(*map(values.__getitem__, inputs))
+    return values
+
+
+def _rearranged(graph: Graph) -> Iterator[Node]:
+    """The same operators with BatchNorm folded, pooling brought forward and weights in BLAS's best order."""
+    for layer in fuse(graph, INPUT):
+        head, name = layer.head, layer.names[-1]
+        if head.op in ("conv", "linear"):
+            weight, bias = (without_subnormals(array) for array in layer.weight_and_bias())
+            head = replace(head, weights={"weight": np.asfortranarray(weight), "bias": bias})
+        yield replace(head, name=name)
+        for node in (layer.pool, layer.relu and Node(name, "relu", ()), *layer.tail):
+            if node:
+                yield replace(node, name=name, inputs=(name,))

@@ -14,16 +14,21 @@ from .shapes import adaptive_bins, window_count
 
 
 def _windows(x: Array, count: int, size: int, stride: int, left: int, dilation: int, fill: float) -> Array:
-    """(N, C, L) -> a view (N, C, size, count) of the sliding windows, padded with `fill`."""
+    """(N, C, L) -> a view (N, count, size, C) of the sliding windows, padded with `fill`.
+
+    Channels go last because a window is then one run of memory, which NumPy copies and multiplies fastest.
+    """
     n, channels, length = x.shape
     reach = (count - 1) * stride + (size - 1) * dilation + 1
     if left or reach > length:
-        padded = np.full((n, channels, max(reach, left + length)), fill, x.dtype)
-        padded[:, :, left : left + length] = x
-        x = padded
-    x = np.ascontiguousarray(x)
-    strides = (*x.strides[:2], dilation * x.itemsize, stride * x.itemsize)
-    return np.ndarray((n, channels, size, count), x.dtype, x, 0, strides)
+        rows = np.empty((n, max(reach, left + length), channels), x.dtype)
+        rows.fill(fill)
+        rows[:, left : left + length] = x.swapaxes(1, 2)
+    else:
+        rows = np.ascontiguousarray(x.swapaxes(1, 2))
+    row = channels * x.itemsize
+    strides = (rows.shape[1] * row, stride * row, dilation * row, x.itemsize)
+    return np.ndarray((n, count, size, channels), x.dtype, rows, 0, strides)
 
 
 def _per_channel(values: Array, x: Array) -> Array:
@@ -39,11 +44,21 @@ def conv(
     dilation: int = 1,
     groups: int = 1,
 ) -> Array:
-    filters, _, size = weight.shape
-    count = window_count(x.shape[2], size, stride, padding, dilation)
-    patches = _windows(x, count, size, stride, padding[0], dilation, 0).reshape(len(x), groups, -1, count)
-    y = (weight.reshape(groups, filters // groups, -1) @ patches).reshape(len(x), filters, count)
-    return y if bias is None else y + bias[:, None]
+    (n, _, length), (filters, channels, size) = x.shape, weight.shape
+    count = window_count(length, size, stride, padding, dilation)
+    windows = _windows(x, count, size, stride, padding[0], dilation, 0).reshape(
+        n, count, size, groups, channels
+    )
+    patches = np.ascontiguousarray(windows.transpose(0, 3, 1, 2, 4)).reshape(
+        n, groups, count, size * channels
+    )
+    matrices = weight.T.reshape(size * channels, groups, -1).swapaxes(
+        0, 1
+    )
+    y = (patches @ matrices).swapaxes(1, 2).reshape(n, count, filters)
+    if bias is not None:
+        y += bias
+    return y.swapaxes(1, 2)
 
 
 def linear(x: Array, weight: Array, bias: Array | None = None) -> Array:
@@ -66,7 +81,7 @@ def max_pool(
 ) -> Array:
     count = window_count(x.shape[2], kernel_size, stride, padding, dilation, ceil_mode)
     windows = _windows(x, count, kernel_size, stride, padding[0], dilation, -np.inf)
-    return reduce(np.maximum, windows.transpose(2, 0, 1, 3))
+    return reduce(np.maximum, [windows[:, :, tap] for tap in range(kernel_size)]).swapaxes(1, 2)
 
 
 def avg_pool(
@@ -80,7 +95,7 @@ def avg_pool(
     count = window_count(x.shape[2], kernel_size, stride, padding, 1, ceil_mode)
     counted = np.pad(np.ones(x.shape[2], x.dtype), padding, constant_values=bool(count_include_pad))
     divisors = _windows(counted[None, None], count, kernel_size, stride, 0, 1, 0).sum(2)
-    return _windows(x, count, kernel_size, stride, padding[0], 1, 0).sum(2) / divisors
+    return (_windows(x, count, kernel_size, stride, padding[0], 1, 0).sum(2) / divisors).swapaxes(1, 2)
 
 
 def adaptive_pool(summary: Callable[..., Array], x: Array, output_size: int) -> Array:
@@ -88,8 +103,14 @@ def adaptive_pool(summary: Callable[..., Array], x: Array, output_size: int) -> 
     return np.concatenate([summary(x[:, :, start:stop], axis=1) for start, stop in bins], 2)
 
 
+def total(x: Array, axis: int) -> Array:
+    # NumPy sums pairwise only along memory; in float32, a long sum across it would drift.
+    drifts = x.shape[axis + 1] > 128 and x.strides[axis + 1] > x.itemsize
+    return x.sum(axis + 1, float, keepdims=True).astype(x.dtype) if drifts else x.sum(axis + 1, keepdims=True)
+
+
 def mean(x: Array, axis: int) -> Array:
-    return x.sum(axis + 1, keepdims=True) / x.shape[axis + 1]
+    return total(x, axis) / x.shape[axis + 1]
 
 
 def largest(x: Array, axis: int) -> Array:
@@ -115,7 +136,7 @@ def gelu(x: Array, approximate: str = "none") -> Array:
 
 def log_softmax(x: Array, axis: int) -> Array:
     shifted = x - largest(x, axis)
-    return shifted - np.log(np.exp(shifted).sum(axis + 1, keepdims=True))
+    return shifted - np.log(total(np.exp(shifted), axis))
 
 
 def concat(*parts: Array, axis: int) -> Array:
@@ -168,7 +189,7 @@ OPERATORS: dict[str, Callable[..., Array]] = {
     "softmax": lambda x, axis: np.exp(log_softmax(x, axis)),
     "log_softmax": log_softmax,
     "mean": mean,
-    "sum": lambda x, axis: x.sum(axis + 1, keepdims=True),
+    "sum": total,
     "max": largest,
     "min": lambda x, axis: x.min(axis + 1, keepdims=True),
     "concat": concat,

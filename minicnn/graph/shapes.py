@@ -61,14 +61,21 @@ def window_count(
     length: int, kernel_size: int, stride: int, padding: Sequence[int], dilation: int, ceil_mode: bool = False
 ) -> int:
     """How many places a sliding window takes."""
+    room = length + padding[0] + padding[1] - (kernel_size - 1) * dilation - 1
+    count = (room + (stride - 1 if ceil_mode else 0)) // stride + 1
+    # No window starts in the right padding.
+    return count - 1 if ceil_mode and (count - 1) * stride >= length + padding[0] else count
+
+
+def _checked_count(
+    length: int, kernel_size: int, stride: int, padding: Sequence[int], dilation: int, ceil_mode: bool = False
+) -> int:
     left, right = padding
     whole(1, kernel_size, stride, dilation, what="each of kernel size, stride and dilation")
     whole(0, left, right, what="padding")
     span = (kernel_size - 1) * dilation + 1
     need(max(span, stride, left, right) <= MAX_REACH, f"kernel, stride and padding stop at {MAX_REACH:,}")
-    count = (length + left + right - span + (stride - 1 if ceil_mode else 0)) // stride + 1
-    if ceil_mode and (count - 1) * stride >= length + left:
-        count -= 1  # no window starts in the right padding
+    count = window_count(length, kernel_size, stride, padding, dilation, ceil_mode)
     need(count >= 1, f"an input of length {length} is shorter than the kernel, which spans {span}")
     return count
 
@@ -93,7 +100,7 @@ def conv(
     whole(1, groups, what="groups")
     need(channels == group_channels * groups, f"takes {group_channels * groups} channels, got {channels}")
     need(filters % groups == 0, f"{filters} filters do not divide into {groups} groups")
-    return filters, window_count(length, kernel_size, stride, padding, dilation)
+    return filters, _checked_count(length, kernel_size, stride, padding, dilation)
 
 
 def linear(x: Shape, *, weight: Array, bias: Array | None = None) -> Shape:
@@ -121,7 +128,7 @@ def max_pool(
     ceil_mode: bool = False,
 ) -> Shape:
     channels, length = _signal(x)
-    count = window_count(length, kernel_size, stride, padding, dilation, ceil_mode)
+    count = _checked_count(length, kernel_size, stride, padding, dilation, ceil_mode)
     need(max(padding) <= (kernel_size - 1) * dilation, "the padding is as long as the kernel")
     return channels, count
 

@@ -2,9 +2,11 @@
 
 import numpy as np
 
+from minicnn import modelfile
 from minicnn.engine.jit import JitBackend
-from minicnn.graph import INPUT, Graph
+from minicnn.graph import Graph
 from minicnn.graph.interpreter import Interpreter
+from minicnn.metadata import Metadata
 
 LANES = (16, 8, 4)
 
@@ -56,7 +58,7 @@ def small_cnn(length=256, activation="relu"):
 
 
 def check(graph, lanes=None, x=None, runner=None, tolerance=3e-5):
-    """The engine agrees with the reference in float64, and gives a window the same bits alone and in a batch."""
+    """The engine agrees with the reference in float64, and gives the same bits alone and in a batch."""
     x = noise(14, *graph.input_shape) if x is None else x
     runner = runner or JitBackend(lanes).runner(graph)
     expected = Interpreter(graph).trace(x.astype(np.float64))[graph.output]
@@ -64,9 +66,14 @@ def check(graph, lanes=None, x=None, runner=None, tolerance=3e-5):
     expected = np.broadcast_to(expected, got.shape)
     scale = np.abs(expected).max(initial=1, where=np.isfinite(expected))
     np.testing.assert_allclose(got, expected, rtol=0, atol=tolerance * scale)
+    np.testing.assert_allclose(Interpreter(graph).many(x), expected, rtol=0, atol=tolerance * scale)
     for i in (0, -1):
         np.testing.assert_array_equal(runner.one(x[i]), got[i])
     return runner
 
 
-__all__ = ["INPUT", "LANES", "Graph", "batch_norm", "check", "conv", "noise", "small_cnn", "then"]
+def model_file(graph, path, **metadata):
+    """Save a graph, with the reference's outputs in the place of PyTorch's."""
+    x = noise(3, *graph.input_shape)
+    modelfile.write(path, modelfile.ModelFile(graph, Metadata(**metadata), x, Interpreter(graph).many(x)))
+    return path

@@ -6,10 +6,11 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from minicnn.engine import costs, toom
-from minicnn.engine.jit import JitBackend, _kernels
+from minicnn.engine.jit import JitBackend
 from minicnn.engine.native import NativeRunner
 from minicnn.engine.plan import plan
-from tests.engine.harness import LANES, Graph, batch_norm, check, conv, noise, small_cnn, then
+from minicnn.graph import Graph
+from tests.engine.harness import LANES, batch_norm, check, conv, noise, small_cnn, then
 
 TILE_EDGES = [1, 2, 3, 4, 5, 7, 8, 9, 15, 16, 17, 20, 24, 31, 32, 33, 48, 50, 63, 64, 65, 80]
 
@@ -20,7 +21,7 @@ def forced(graph, lanes, pick):
     with mock.patch.object(
         costs, "choose", lambda g, cpu, most, _: pick(list(costs._methods(g, cpu, most, 20)))
     ):
-        return NativeRunner(_kernels(cpu)[1], plan(graph, cpu))
+        return NativeRunner(JitBackend(lanes).run_function(), plan(graph, cpu))
 
 
 @st.composite
@@ -125,6 +126,5 @@ def test_an_offset_inside_the_network_lowers_the_amplification():
     conv(graph, 32, 8)
     weight = graph.nodes[-1].weights["weight"]
     weight -= weight.mean(2, keepdims=True)
-    runner, amplification = JitBackend().accurate_runner(graph, "input")
-    assert amplification < 10
-    check(graph, runner=runner, tolerance=5e-5)
+    assert JitBackend().affordable_amplification(graph) < 10
+    check(graph, tolerance=5e-5)

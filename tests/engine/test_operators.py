@@ -6,10 +6,11 @@ from hypothesis import strategies as st
 from minicnn.engine.jit import JitBackend
 from minicnn.engine.lowering import LOWERINGS
 from minicnn.errors import MinicnnError
+from minicnn.graph import INPUT, Graph
 from minicnn.graph.interpreter import Interpreter
 from minicnn.graph.reference import OPERATORS
 from minicnn.graph.shapes import PAD_MODES, RULES
-from tests.engine.harness import INPUT, LANES, Graph, batch_norm, check, conv, noise, then
+from tests.engine.harness import LANES, batch_norm, check, conv, noise, then
 
 FUNCTIONS = [
     *((op, {}) for op in ("relu", "silu", "tanh", "sigmoid", "softplus", "erf", "abs", "sign", "gelu")),

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from typing import Any
 
 from numpy.polynomial import Chebyshev, Polynomial
 
@@ -9,7 +10,7 @@ from .simd import Float
 
 _LN2_HIGH = 0.693359375  # so short that n times it is exact
 # (exp(r) - 1 - r) / r**2 for |r| <= ln(2) / 2
-_EXP_SERIES = (
+_EXP_SERIES: list[Any] = (
     Chebyshev.interpolate(Polynomial([1 / math.factorial(i + 2) for i in range(12)]), 4, (-0.347, 0.347))
     .convert(kind=Polynomial)
     .coef.tolist()

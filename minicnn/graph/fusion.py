@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ..graph import Array, Graph, Node
-from ..graph.shapes import RULES, broadcast
+from .graph import Graph
+from .node import Array, Node
+from .shapes import RULES, broadcast
 
 NEVER_FALLING = ("relu", "tanh", "sigmoid", "softplus", "erf")
 
@@ -40,6 +41,12 @@ def scale_and_shift(norm: Node) -> tuple[Array, Array]:
     w = {key: array.astype(np.float64) for key, array in norm.weights.items()}
     scale = w["weight"] / np.sqrt(w["variance"] + norm.attrs["eps"])
     return scale, w["bias"] - w["mean"] * scale
+
+
+def without_subnormals(values: Array) -> Array:
+    """As float32, with zero for the tiny values on which some CPUs are a hundred times slower."""
+    values = np.asarray(values, np.float32)
+    return np.where(np.abs(values) < np.finfo(np.float32).tiny, np.float32(0), values)
 
 
 def fuse(graph: Graph, keep: str) -> Iterator[Fused]:
