@@ -114,7 +114,8 @@ def _check_version(version: Array) -> None:
         raise MinicnnError(f"the format version {version} is not valid")
     if version > FORMAT_VERSION:
         raise MinicnnError(
-            f"the model file has format {version}, newer than this minicnn reads ({FORMAT_VERSION}); upgrade minicnn"
+            f"the model file has format {version}, newer than this minicnn reads ({FORMAT_VERSION}); "
+            "upgrade minicnn"
         )
 
 

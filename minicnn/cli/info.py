@@ -1,12 +1,14 @@
 """`minicnn info`: what a model file holds, and what running it costs."""
 
 import argparse
+import platform
+from collections.abc import Iterator
 from math import prod
 from typing import Any
 
-from ..engine.cpu import host
+from ..engine.cpu import AVX2, NEON, Cpu
 from ..engine.plan import plan
-from ..graph import Graph, Node
+from ..graph import Graph
 from ..metadata import Metadata
 from ..model import load
 from .common import print_json, print_table
@@ -25,8 +27,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     model = load(args.model)
     graph, metadata = model.contents.graph, model.contents.metadata
-    program = getattr(model.runner, "program", None) or plan(graph, host())
-    layers = [_layer(graph, node) for node in graph.nodes]
+    program = getattr(model.runner, "program", None) or plan(graph, _likely_cpu())
+    layers = list(_layers(graph))
     steps = [
         {key: getattr(step, key) for key in ("names", "algorithm", "macs", "macs_done")}
         for step in program.routes[0]
@@ -71,12 +73,26 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def _layer(graph: Graph, node: Node) -> dict[str, Any]:
-    is_repeat = "#" in node.name  # a shared layer's weights count once
-    trained = (array for key, array in node.weights.items() if key not in NOT_TRAINED)
-    parameters = 0 if is_repeat or node.op == "constant" else sum(array.size for array in trained)
-    described = {"name": node.name, "op": node.op, "inputs": node.inputs, "shape": graph.shapes[node.name]}
-    return described | {"parameters": parameters, "macs": graph.macs(node)}
+def _likely_cpu() -> Cpu:
+    """Without Numba there is no LLVM to ask."""
+    return NEON if platform.machine().lower() in ("aarch64", "arm64") else AVX2
+
+
+def _layers(graph: Graph) -> Iterator[dict[str, Any]]:
+    counted = set()
+    for node in graph.nodes:
+        trained = [array for key, array in node.weights.items() if key not in NOT_TRAINED]
+        identity = node.name.partition("#")[0], *(array.tobytes() for array in trained)
+        is_number = node.op == "constant" and trained[0].size == 1
+        parameters = 0 if identity in counted or is_number else sum(array.size for array in trained)
+        counted.add(identity)  # a layer that is called twice counts once
+        described = {
+            "name": node.name,
+            "op": node.op,
+            "inputs": node.inputs,
+            "shape": graph.shapes[node.name],
+        }
+        yield described | {"parameters": parameters, "macs": graph.macs(node)}
 
 
 def _facts(graph: Graph, metadata: Metadata, totals: dict[str, int]) -> dict[str, str]:

@@ -49,9 +49,7 @@ def run(args: argparse.Namespace) -> int:
             "error": result.error,
             "tolerance": TOLERANCE,
         }
-        print_json(
-            verdict | vars(result) | {"layers": [vars(c) | {"diverges": c.diverges} for c in result.layers]}
-        )
+        print_json(verdict | vars(result) | {"layers": [vars(c) for c in result.layers]})
     else:
         _print(result)
         if not result.passed and not args.against and not result.first_divergence:

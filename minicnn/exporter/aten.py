@@ -12,7 +12,7 @@ import numpy as np
 
 from . import axes, layers
 from . import pointwise as pw
-from .builder import Tensor, binary, insist
+from .tensor import Tensor, binary, insist
 
 # PyTorch's tracer also reports these, whose results do not depend on their argument's values.
 SHAPE_ONLY = {

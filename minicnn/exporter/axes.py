@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..graph import Array, Shape
-from .builder import MIXES_WINDOWS, Operand, Tensor, common_batch, insist, shape_of
+from .tensor import MIXES_WINDOWS, Operand, Tensor, common_batch, insist, shape_of
 
 MAX_SLICES = 64  # a selection that needs more becomes a product with a matrix of zeros and ones
 MAX_MATRIX_VALUES = 2**24
@@ -88,12 +88,16 @@ def take(x: Tensor, axis: int, indices: Array | int) -> Tensor:
     flat = (np.ravel(indices) % size).tolist()
     runs = _runs(flat)
     if runs == [range(size)]:
-        taken = x
+        y = x
     elif len(runs) <= MAX_SLICES:
-        taken = concat([along("slice", x, axis, start=r[0], stop=r[-1] + 1, step=r.step) for r in runs], axis)
+        y = concat([along("slice", x, axis, start=r[0], stop=r[-1] + 1, step=r.step) for r in runs], axis)
     else:
-        taken = mix(x, axis, flat, np.ones(len(flat)))
-    return reshape(taken, resized(x.shape, axis, *np.shape(indices)))
+        y = mix(x, axis, flat, np.ones(len(flat)))
+    return reshape(y, resized(x.shape, axis, *np.shape(indices)))
+
+
+def taken(x: Operand, axis: int, indices: list[int]) -> Operand:
+    return take(x, axis, np.array(indices)) if isinstance(x, Tensor) else np.take(x, indices, axis)
 
 
 def _runs(indices: list[int]) -> list[range]:
@@ -147,9 +151,11 @@ def overwrite(whole: Any, axis: int, indices: list[int], part: Operand) -> Any:
     # Stretch by stretch, so that what has been overwritten is not even read.
     sources = {index: place for place, index in enumerate(indices)}
     pieces = []
-    for is_new, stretch in groupby(range(size), sources.__contains__):
-        x, places = (part, [sources[i] for i in stretch]) if is_new else (whole, list(stretch))
-        pieces.append(take(x, axis, np.array(places)) if isinstance(x, Tensor) else np.take(x, places, axis))
+    for is_new, run in groupby(range(size), sources.__contains__):
+        stretch = list(run)
+        pieces.append(
+            taken(part, axis, [sources[i] for i in stretch]) if is_new else taken(whole, axis, stretch)
+        )
     return concat(pieces, axis)
 
 

@@ -1,30 +1,24 @@
-"""The graph under construction, and the tensors that both front ends build it from.
+"""The graph under construction: its nodes, their names, and the layers that had to be refused."""
 
-A source computes on a batch and a graph on one window. A `Tensor` keeps the source's shape and
-follows the batch through it, so that whatever would mix windows is noticed and refused.
-"""
-
-from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import replace
 from itertools import chain, count
 from math import prod
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..errors import MinicnnError
-from ..graph import INPUT, Array, Graph, Node, Shape
-
-MIXES_WINDOWS = "it mixes the windows of a batch, and each window must be computed on its own"
-
-
-class Unsupported(Exception):
-    """The operation cannot be expressed exactly in the graph's operators. The message says why."""
+from ..graph import INPUT, Graph, Node, Shape
+from .axes import reshaped
+from .tensor import MIXES_WINDOWS, Operand, Tensor, Unsupported, insist
 
 
-def insist(condition: object, cause: str) -> None:
-    if not condition:
-        raise Unsupported(cause)
+class _Refusal(NamedTuple):
+    layer: str
+    cause: str  # empty if an earlier refusal is to blame
+    inputs: list[str]
+    always: bool
 
 
 def refusal(causes: dict[str, str]) -> MinicnnError:
@@ -32,114 +26,10 @@ def refusal(causes: dict[str, str]) -> MinicnnError:
     return MinicnnError(f"these layers cannot be exported:{lines}")
 
 
-@dataclass(frozen=True, eq=False)
-class Tensor:
-    """A value that depends on the input. Values that do not are plain arrays and numbers."""
-
-    builder: "Builder"
-    node: str  # holds one window's values in order, in any shape: reshapes are made only on demand
-    shape: Shape  # as the source sees it
-    batch_axis: int  # windows follow each other along it; -1 if a refused layer has lost track of them
-
-    __array_ufunc__ = None  # so that `array * tensor` comes here
-
-    @property
-    def ndim(self) -> int:
-        return len(self.shape)
-
-    @property
-    def window_shape(self) -> Shape:
-        """The shape if the batch were one window."""
-        return self.builder.for_one_window(self.shape, self.batch_axis)
-
-    @property
-    def has_one_row_a_window(self) -> bool:
-        return self.batch_axis == 0 and self.shape[:1] == (self.builder.batch,)
-
-    @property
-    def node_shape(self) -> Shape:
-        return self.builder.graph.shapes[self.node]
-
-    def laid_out(self, shape: Sequence[int]) -> str:
-        """A node with these values in exactly this shape."""
-        if tuple(shape) == self.node_shape:
-            return self.node
-        return self.builder.add("reshape", self.node, shape=list(shape))
-
-    def own_axis(self, axis: int) -> int:
-        """`axis` counted from the front, for an operation that works along it."""
-        axis %= self.ndim
-        insist(axis != self.batch_axis or self.builder.batch == 1, MIXES_WINDOWS)
-        return axis
-
-    def by_window(self, values: Array) -> Array:
-        """The source's values for this tensor, as one row a window."""
-        batch = self.builder.batch
-        outer = prod(self.shape[: self.batch_axis])
-        return values.reshape(outer, batch, -1).swapaxes(0, 1).reshape(batch, -1)
-
-    def __add__(self, other: Any) -> "Tensor":
-        return binary("add", self, other)
-
-    def __sub__(self, other: Any) -> "Tensor":
-        return binary("subtract", self, other)
-
-    def __rsub__(self, other: Any) -> "Tensor":
-        return binary("subtract", other, self)
-
-    def __mul__(self, other: Any) -> "Tensor":
-        return binary("multiply", self, other)
-
-    def __truediv__(self, other: Any) -> "Tensor":
-        return binary("divide", self, other)
-
-    def __rtruediv__(self, other: Any) -> "Tensor":
-        return binary("divide", other, self)
-
-    def __neg__(self) -> "Tensor":
-        return self * -1
-
-    __radd__ = __add__
-    __rmul__ = __mul__
-
-
-Operand = Tensor | Array | float
-
-
-def binary(op: str, a: Operand, b: Operand) -> Tensor:
-    """A broadcasting operator. At least one side is a Tensor."""
-    for x, other in ((a, b), (b, a)) if op in ("add", "multiply") else ((a, b),):
-        neutral = {"add": 0, "subtract": 0, "multiply": 1, "divide": 1}.get(op)
-        if isinstance(x, Tensor) and isinstance(other, int | float) and other == neutral:
-            return x
-    shape = np.broadcast_shapes(shape_of(a), shape_of(b))
-    builder, batch_axis = common_batch([a, b], len(shape))
-    if all(x.shape == shape if isinstance(x, Tensor) else np.size(x) == 1 for x in (a, b)):
-        layout = next(x.node_shape for x in (a, b) if isinstance(x, Tensor))
-        nodes = [
-            x.laid_out(layout)
-            if isinstance(x, Tensor)
-            else builder.add("constant", value=np.reshape(x, (1,) * len(layout)))
-            for x in (a, b)
-        ]
-    else:
-        nodes = [builder.operand(x, shape, batch_axis) for x in (a, b)]
-    return builder.tensor(builder.add(op, *nodes), shape, batch_axis)
-
-
-def shape_of(x: Operand) -> Shape:
-    return x.shape if isinstance(x, Tensor) else np.shape(x)
-
-
-def common_batch(operands: Sequence[Operand], ndim: int) -> tuple["Builder", int]:
-    """Where the batch is in the result of an operation on several operands."""
-    tensors = [x for x in operands if isinstance(x, Tensor)]
-    builder = tensors[0].builder
-    if builder.batch == 1:
-        return builder, 0
-    axes = {x.batch_axis + ndim - x.ndim for x in tensors}
-    insist(len(axes) == 1, MIXES_WINDOWS)
-    return builder, axes.pop()
+def check_number_type(name: str, may_be_mask: bool) -> None:
+    """A graph holds float32, and masks as zeros and ones."""
+    allowed = ("float32", "float64", "bool") if may_be_mask else ("float32", "float64")
+    insist(name in allowed, f"computing in {name} is not supported")
 
 
 class Builder:
@@ -153,8 +43,8 @@ class Builder:
         self.probes: dict[str, tuple[Hashable, Tensor]] = {}  # node -> the source's value that it equals
         self._scopes: dict[str, str] = {}
         self._layers: list[tuple[str, str, bool]] = []  # name, output node, whether it computed that node
-        self._refusals: dict[str, tuple[str, str, list[str]]] = {}  # node -> layer, cause, input nodes
-        self._unavoidable: list[str] = []
+        self._refusals: dict[str, _Refusal] = {}  # by the node that stands in
+        self._guessed: set[str] = set()  # nodes after a stand-in whose batch axis is a guess
 
     def add(self, op: str, *inputs: str, **arguments: Any) -> str:
         try:
@@ -162,6 +52,8 @@ class Builder:
         except MinicnnError as error:
             raise Unsupported(str(error).partition("): ")[2]) from None
         self._scopes[node] = self.scope
+        if self._guessed.intersection(inputs):
+            self._guessed.add(node)
         return node
 
     def producer(self, x: Tensor) -> Node | None:
@@ -198,6 +90,32 @@ class Builder:
         """The user's `layer`, which began when the graph had `first_node` nodes, gave this output."""
         self._layers.append((layer, output.node, output.node != INPUT and int(output.node) >= first_node))
 
+    def attempt(
+        self,
+        layer: str,
+        operation: str,
+        translate: Callable[[], Any] | None,
+        inputs: Sequence[Tensor],
+        shapes: Sequence[Shape],
+    ) -> list[Any]:
+        """One result for each of an operation's outputs: a stand-in where it cannot be expressed."""
+        results: list[Any] = []
+        cause = f"the extra results of {operation}, such as indices, are not supported"
+        is_guess = any(x.node in self._guessed for x in inputs)
+        try:
+            if translate is None:
+                raise Unsupported(f"{operation} is not supported")
+            given = translate()
+            for x, shape in zip(given if isinstance(given, list) else [given], shapes, strict=False):
+                if prod(x.shape) != prod(shape):
+                    raise ValueError
+                results.append(reshaped(x, shape))
+        except Unsupported as error:
+            results, cause = [], "" if is_guess and str(error) == MIXES_WINDOWS else str(error)
+        except (TypeError, ValueError, LookupError, AttributeError):  # arguments that no entry foresees
+            results, cause = [], "" if is_guess else f"this form of {operation} is not supported"
+        return results + [self.refuse(layer, cause, inputs, shape) for shape in shapes[len(results) :]]
+
     def refuse(
         self, layer: str, cause: str, inputs: Sequence[Tensor], shape: Shape, always: bool = False
     ) -> Tensor:
@@ -205,25 +123,24 @@ class Builder:
 
         `finish` reports the cause if the output depends on the stand-in, or `always`.
         """
-        candidates = [axis for axis, size in enumerate(shape) if size and size % self.batch == 0]
-        batch_axis = min(candidates, key=lambda axis: shape[axis] != self.batch, default=-1)
-        size = max(1, prod(self.for_one_window(shape, batch_axis)))
+        is_sure = shape.count(self.batch) == 1
+        if not any(size and size % self.batch == 0 for size in shape):
+            shape = (self.batch, *shape)  # it has no windows left; what follows is beyond judging anyway
+        batch_axis = min(range(len(shape)), key=lambda a: (shape[a] != self.batch, shape[a] % self.batch))
+        size = max(1, prod(shape) // self.batch)
         node = self.add("pad", self.add("constant", value=np.zeros(1)), axis=0, padding=[0, size - 1])
-        self._refusals[node] = (layer, cause, [x.node for x in inputs])
-        if always:
-            self._unavoidable.append(node)
+        self._refusals[node] = _Refusal(layer, cause, [x.node for x in inputs], always)
+        if not is_sure:
+            self._guessed.add(node)
         return self.tensor(node, shape, batch_axis)
 
     def finish(self, output: Tensor) -> tuple[Graph, dict[str, str]]:
         """The graph, and its name for each of the numbered nodes that it kept."""
-        one_row_a_window = output.has_one_row_a_window
         self.scope = ""
-        last = output.laid_out(output.shape[1:]) if one_row_a_window else output.node
-        if self.batch == 1 and not one_row_a_window:  # a final squeeze() has taken the batch
-            last = output.laid_out(output.shape)
+        last = output.laid_out(output.shape[1:] if output.has_one_row_a_window else output.window_shape)
         nodes = self._needed_for(last)
         self._report_refusals(nodes)
-        if self.batch > 1 and not one_row_a_window:
+        if self.batch > 1 and not output.has_one_row_a_window:  # a squeeze may take a batch of one
             raise MinicnnError(
                 f"the output for {self.batch} windows of shape {self.graph.input_shape} has shape "
                 f"{output.shape}, which is not one row a window; is the input shape right?"
@@ -237,17 +154,17 @@ class Builder:
         return {layer: node for layer, node, _ in reversed(self._layers)}
 
     def _needed_for(self, output: str) -> list[Node]:
-        needed = {output, *self._unavoidable}
+        needed = {output, *(node for node, refused in self._refusals.items() if refused.always)}
         for node in reversed(self.graph.nodes):
             if node.name in needed:
-                needed.update(self._refusals[node.name][2] if node.name in self._refusals else node.inputs)
+                needed.update(self._refusals.get(node.name, node).inputs)
         return [node for node in self.graph.nodes if node.name in needed]
 
     def _report_refusals(self, nodes: list[Node]) -> None:
         causes: dict[str, str] = {}
-        for layer, cause, _ in (self._refusals[n.name] for n in nodes if n.name in self._refusals):
-            if cause:
-                causes.setdefault(layer, cause)
+        for layer, cause, _, always in (self._refusals[n.name] for n in nodes if n.name in self._refusals):
+            if cause and (always or layer not in causes):
+                causes[layer] = cause
         if causes:
             raise refusal(causes)
 
@@ -261,9 +178,11 @@ class Builder:
         taken = {INPUT}
         for node, wish in chain(outputs, others):
             if node not in names:
-                numbered = spellings.setdefault(
-                    wish, chain([wish], map(f"{wish}#".__add__, map(str, count(2))))
-                )
+                numbered = spellings.setdefault(wish, _numbered(wish))
                 names[node] = next(name for name in numbered if name not in taken)
                 taken.add(names[node])
         return names
+
+
+def _numbered(name: str) -> Iterator[str]:
+    return chain([name], (f"{name}#{number}" for number in count(2)))

@@ -34,7 +34,7 @@ State = dict[str, Any]
 
 
 def build_module(spec: str, arguments: list[Any], options: dict[str, Any], checkpoint: Path | None) -> Any:
-    """`file.py:Class` or `package.module:Class`, with its weights. A function that returns a module will do."""
+    """`file.py:Class` or `package.module:Class`, with its weights. A function that builds one will do."""
     where, _, name = spec.rpartition(":")
     try:
         factory = getattr(_imported(where), name)
@@ -96,7 +96,9 @@ def with_weights_of(path: Path, graph: Graph) -> Graph:
         for weight in node.weights
     }
     state = _state_for(path, set(keys.values()))
-    unmatched = {key for key, tensor in state.items() if tensor.is_floating_point()}
+    unmatched = {
+        key for key, tensor in state.items() if tensor.is_floating_point() and "num_batches" not in key
+    }
     nodes = []
     for node in graph.nodes:
         weights = dict(node.weights)
@@ -119,7 +121,7 @@ def with_weights_of(path: Path, graph: Graph) -> Graph:
 
 
 def _state_for(path: Path, wanted: set[str]) -> State:
-    """The state dict in a checkpoint that has most of the wanted keys, without the prefix that a wrapper added."""
+    """The checkpoint's state dict that has most of the wanted keys, without a wrapper's prefix."""
     options: dict[str, tuple[int, State]] = {}
     for place, state in _states(_load(path), ""):
         prefixes = Counter(key[:i] for key in state for i in _starts(key) if key[i:] in wanted)

@@ -7,12 +7,14 @@ from typing import Protocol
 
 import numpy as np
 
-from ..graph import Array, Graph
+from ..graph import INPUT, Array, Graph
 from ..graph.interpreter import Interpreter
+from ..graph.reference import OPERATORS
 from ..model import Model
 
 TOLERANCE = 1e-4  # of max(1, the largest expected value), window by window
 OUTPUT, STORED, PREDICT = "output", "stored outputs", "predict"
+REFERENCE = "numpy"
 _CHUNK = 7  # windows whose layers are in memory at a time
 
 Errors = dict[str, float]  # the largest on each back end, in the tolerance's unit
@@ -42,10 +44,6 @@ class LayerCheck:
     name: str
     op: str
     errors: Errors = field(default_factory=dict)  # lacks a back end that fuses the layer into a later one
-
-    @property
-    def diverges(self) -> bool:
-        return _diverges(self.errors)
 
 
 @dataclass(frozen=True)
@@ -80,7 +78,8 @@ class Verification:
         for layer in self.layers:
             if layer.name == self.first_divergence:
                 where = " and ".join(name for name, error in layer.errors.items() if error > TOLERANCE)
-                return f"the first layer that diverges from {self.against} is {layer.name} ({layer.op}), on {where} ({sizes})"
+                first = f"{layer.name} ({layer.op}), on {where}"
+                return f"the first layer that diverges from {self.against} is {first} ({sizes})"
         failed = " and ".join(name for name, errors in self.results.items() if _diverges(errors))
         return f"it disagrees with {self.against} in: {failed} ({sizes})"
 
@@ -95,8 +94,6 @@ def _diverges(errors: Errors) -> bool:
 def error(actual: Array, expected: Array) -> float:
     """Each window has its own scale, so that a loud one does not excuse a quiet one."""
     actual, expected = actual.reshape(len(actual), -1), expected.reshape(len(expected), -1)
-    if actual.shape != expected.shape:
-        return np.inf
     finite = np.isfinite(expected)
     with np.errstate(invalid="ignore", over="ignore"):
         gaps = np.where(finite | np.isfinite(actual), np.abs(actual - expected), 0)
@@ -111,7 +108,7 @@ def compare(model: Model, source: Expected | None, more_windows: Iterable[Array]
     Without a source, the stored outputs vouch for the reference, and the reference for the plan.
     """
     contents, graph = model.contents, model.contents.graph
-    models = {"numpy": Model(contents, "numpy"), model.backend: model}
+    models = {REFERENCE: Model(contents, REFERENCE), model.backend: model}
     expected = source or Reference("the NumPy reference", graph)
     layers = {node.name: LayerCheck(node.name, node.op) for node in graph.nodes}
     comparable = _same_layers(graph, expected.graph)
@@ -127,13 +124,15 @@ def compare(model: Model, source: Expected | None, more_windows: Iterable[Array]
 
     for candidate in models.values():
         check_outputs(STORED, candidate, contents.check_inputs, contents.check_outputs)
-    judged = [candidate for candidate in models.values() if source or candidate.backend != "numpy"]
+    judged = [candidate for candidate in models.values() if source or candidate.backend != REFERENCE]
     for windows in _chunks([contents.check_inputs, *more_windows] if judged else []):
         wanted = expected.trace(windows)
+        right = {name: values for name, values in wanted.items() if name in comparable}
         for candidate in judged:
-            for name, values in candidate.runner.trace(windows).items():
-                if name in comparable and name in wanted:
-                    _raise_to(layers[name].errors, candidate.backend, error(values, wanted[name]))
+            is_reference = candidate.backend == REFERENCE
+            traced = _one_by_one(graph, windows, right) if is_reference else candidate.runner.trace(windows)
+            for name in right.keys() & traced.keys():
+                _raise_to(layers[name].errors, candidate.backend, error(traced[name], right[name]))
             check_outputs(OUTPUT, candidate, windows, wanted[expected.graph.output])
 
     has_verdicts = model.classes or (len(graph.output_shape) == 1 and prod(graph.output_shape) > 1)
@@ -144,8 +143,18 @@ def compare(model: Model, source: Expected | None, more_windows: Iterable[Array]
         layers=list(layers.values()),
         results=results,
         equal_verdicts=min(sum(same) / len(same) for same in equal.values()) if has_verdicts else None,
-        first_divergence=_first_divergence(graph, layers),
+        first_divergence=_first_divergence(graph, layers, _diverges(results.get(OUTPUT, {}))),
     )
+
+
+def _one_by_one(graph: Graph, windows: Array, right: dict[str, Array]) -> dict[str, Array]:
+    """Each layer on the reference, from the right inputs: its own error, not one that it has inherited."""
+    inputs, traced = {INPUT: windows}, {}
+    with np.errstate(all="ignore"):
+        for node in graph.nodes:
+            own = traced[node.name] = OPERATORS[node.op](*map(inputs.get, node.inputs), **node.arguments)
+            inputs[node.name] = right.get(node.name, own).reshape(-1, *own.shape[1:])
+    return traced
 
 
 def _chunks(batches: Iterable[Array]) -> Iterator[Array]:
@@ -174,28 +183,25 @@ def _same_layers(ours: Graph, theirs: Graph) -> set[str]:
         return {n.name: (n.op, graph.shapes[n.name], n.name in before_batch_norm) for n in graph.nodes}
 
     mine, other = roles(ours), roles(theirs)
-    if list(mine) == list(other):
+    if mine == other:
         return set(mine)
     repeated = {name.partition("#")[0] for name in (*mine, *other) if "#" in name}
-    repeated |= {name.rpartition("_")[0] for name in (*mine, *other) if name.rpartition("_")[2] == "1"}
     return {name for name in mine if mine[name] == other.get(name) and name.partition("#")[0] not in repeated}
 
 
-def _first_divergence(graph: Graph, layers: dict[str, LayerCheck]) -> str | None:
-    """Where the difference begins that reaches a layer with weights, or the output.
+def _first_divergence(graph: Graph, layers: dict[str, LayerCheck], outputs_differ: bool) -> str | None:
+    """The first layer that is wrong by itself, or else where the difference in the outputs begins.
 
-    Other differences are harmless: rounding flips the sign of a value next to zero, for one, and a soft
-    threshold then multiplies that sign by nothing.
+    A plan's errors add up from layer to layer, and some heal: rounding flips the sign of a value next to
+    zero, say, and a soft threshold multiplies that sign by nothing. So only those that last count.
     """
-    origins: dict[str, str] = {}
-    order = {name: position for position, name in enumerate(layers)}
-    for node in graph.nodes:
-        layer = layers[node.name]
-        earlier = sorted((origins[name] for name in node.inputs if name in origins), key=order.__getitem__)
-        if layer.diverges:
-            origins[node.name] = earlier[0] if earlier else node.name
-            if node.weights or node.name == graph.output:
-                return origins[node.name]
-        elif earlier and not layer.errors:  # not compared, so it may pass the difference on
-            origins[node.name] = earlier[0]
-    return None
+    for layer in layers.values():
+        if layer.errors.get(REFERENCE, 0) > TOLERANCE:
+            return layer.name
+    origins: dict[str, int] = {}  # of each difference, as a position among the nodes
+    for position, node in enumerate(graph.nodes):
+        inherited = [origins[name] for name in node.inputs if name in origins]
+        errors = [error for name, error in layers[node.name].errors.items() if name != REFERENCE]
+        if max(errors) > TOLERANCE if errors else inherited:  # a fused layer passes a difference on
+            origins[node.name] = min(inherited, default=position)
+    return graph.nodes[origins[graph.output]].name if outputs_differ and graph.output in origins else None

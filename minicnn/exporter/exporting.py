@@ -125,7 +125,7 @@ def _check_pairs(network: Source) -> tuple[Array, Array]:
 
 
 def _check_windows(shape: Shape) -> Array:
-    """Noise at three levels, a tone, and then an offset and a spike, for which the engine takes another route."""
+    """Noise at three levels and a tone; then an offset and a spike, which take the engine's direct route."""
     windows = np.random.default_rng(0).standard_normal((6, *shape), np.float32)
     windows[1] *= 0.2
     windows[2] *= 3

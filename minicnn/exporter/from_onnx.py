@@ -14,9 +14,10 @@ from ..errors import MinicnnError, require
 from ..graph import Array, Shape
 from ..modelfile import MAX_FILE_BYTES
 from . import layers
-from .builder import Tensor, insist, refusal
-from .onnx_ops import MASKS, OPERATORS, Step
-from .source import BATCH, Source, choose_output
+from .builder import check_number_type, refusal
+from .onnx_ops import MASKS, OPERATORS, Step, same_padding
+from .source import BATCH, Source, choose_output, first_run
+from .tensor import Tensor, insist
 
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # it reports usage over the network otherwise
 onnx = require("onnx", "export")
@@ -46,7 +47,8 @@ class OnnxSource(Source):
             )
         self._input, self._dtype, batch, input_shape = _input_of(model.graph, input_shape)
         self._session = _session(model)
-        example = self._first_run(input_shape, [batch] if batch else [BATCH, 1])
+        run = partial(self._run, self._session, None)
+        example, _ = first_run(run, input_shape, [batch] if batch else [BATCH, 1], self.name)
         super().__init__(input_shape, len(example))
         self._any_batch = not batch and len(example) > 1
 
@@ -57,18 +59,6 @@ class OnnxSource(Source):
         self._output = choose_output({name: np.shape(values[name]) for name in names}, output, size)
         result = self._translate_nodes(model.graph, values).get(self._output)
         self._finish(result)
-
-    def _first_run(self, input_shape: Shape, batches: list[int]) -> Array:
-        """Some files declare a dynamic batch, but have a batch of one among their constants."""
-        failures = []
-        for batch in batches:
-            example = np.random.default_rng(0).standard_normal((batch, *input_shape))
-            try:
-                self._run(self._session, None, example)
-                return example
-            except Exception as error:  # onnxruntime's errors have no common base
-                failures.append(error)
-        raise MinicnnError(f"onnxruntime fails on windows of shape {input_shape}: {failures[0]}")
 
     def _run(self, session: Any, names: list[Any] | None, windows: Array) -> list[Array]:
         return session.run(names, {self._input: windows.astype(self._dtype)})
@@ -109,14 +99,10 @@ class OnnxSource(Source):
         names = [name for name in node.output if name]
         is_sequence = isinstance(values[names[0]], list)
         results = values[names[0]] if is_sequence else [values[name] for name in names]
-        attributes = {a.name: onnx.helper.get_attribute_value(a) for a in node.attribute}
-        attributes = {k: v.decode() if isinstance(v, bytes) else v for k, v in attributes.items()}
-        step = Step(attributes, [np.shape(result) for result in results], self._opset)
+        step = Step(op, _attributes(node), [np.shape(result) for result in results], self._opset)
 
         def translate() -> Any:
-            dtype = results[0].dtype
-            is_mask = dtype == np.bool_ and op in MASKS
-            insist(is_mask or dtype in (np.float32, np.float64), f"computing in {dtype} is not supported")
+            check_number_type(results[0].dtype.name, may_be_mask=op in MASKS)
             return OPERATORS[op](step, *(operands[name] for name in node.input))
 
         read = [operands.get(name) for name in _reads(node)]
@@ -124,7 +110,7 @@ class OnnxSource(Source):
             x for item in read for x in (item if isinstance(item, list) else [item]) if isinstance(x, Tensor)
         ]
         how = partial(insist, False, REFUSED[op]) if op in REFUSED else translate if op in OPERATORS else None
-        given = self.translated(_layer(node), op, how, inputs, step.shapes)
+        given = self.builder.attempt(_layer(node), op, how, inputs, step.shapes)
         if is_sequence:
             return {names[0]: given}
         for name, result in zip(names, given, strict=True):
@@ -147,7 +133,29 @@ def _load(path: Path) -> Any:
     if model.functions:
         model = require("onnx.inliner", "export").inline_local_functions(model)
     del model.graph.value_info[:]  # stale notes of the batch size
+    for node in model.graph.node:
+        _spell_out_same_padding(node)
     return model
+
+
+def _spell_out_same_padding(node: Any) -> None:
+    """PyTorch saves `padding="same"` as auto_pad, which onnxruntime cannot run together with a dilation."""
+    given = _attributes(node)
+    mode, kernel = given.get("auto_pad", ""), given.get("kernel_shape", [])
+    if (
+        node.op_type == "Conv"
+        and mode.startswith("SAME")
+        and len(kernel) == 1
+        and given.get("strides", [1]) == [1]
+    ):
+        given["pads"] = same_padding((kernel[0] - 1) * given.get("dilations", [1])[0], mode)
+        del given["auto_pad"], node.attribute[:]
+        node.attribute.extend(onnx.helper.make_attribute(*item) for item in given.items())
+
+
+def _attributes(node: Any) -> dict[str, Any]:
+    values = {attribute.name: onnx.helper.get_attribute_value(attribute) for attribute in node.attribute}
+    return {name: value.decode() if isinstance(value, bytes) else value for name, value in values.items()}
 
 
 def _input_of(graph: Any, given: Shape | None) -> tuple[str, Any, int, Shape]:

@@ -9,8 +9,8 @@ import numpy as np
 
 from ..graph import Array
 from . import axes
-from .builder import Operand, Tensor, insist, shape_of
 from .pointwise import power, unary
+from .tensor import Operand, Tensor, insist, shape_of
 
 BATCH_STATISTICS = "it normalises by the statistics of the batch (track_running_stats=False)"
 RANDOM = "it draws random numbers even in eval mode (F.dropout needs training=self.training)"

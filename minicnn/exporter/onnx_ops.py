@@ -16,11 +16,12 @@ import numpy as np
 from ..graph import Array, Shape
 from . import axes, layers
 from . import pointwise as pw
-from .builder import Tensor, binary, insist, shape_of
+from .tensor import Tensor, binary, insist, shape_of
 
 
 @dataclass(frozen=True)
 class Step:
+    op: str
     attributes: dict[str, Any]
     shapes: list[Shape]  # of the results
     opset: int
@@ -29,13 +30,17 @@ class Step:
         return self.attributes.get(name, default)
 
 
+def same_padding(total: int, mode: str) -> list[int]:
+    return sorted([total // 2, total - total // 2], reverse=mode == "SAME_LOWER")
+
+
 def _window(step: Step, x: Tensor, kernel: int) -> tuple[int, list[int], int]:
     """Stride, padding and dilation along the last axis."""
     stride, dilation, pads = step("strides", [1])[-1], step("dilations", [1])[-1], step("pads", [0, 0])
     padding = [pads[len(pads) // 2 - 1], pads[-1]]
     if step("auto_pad", "").startswith("SAME"):
         total = max(0, (step.shapes[0][-1] - 1) * stride + (kernel - 1) * dilation + 1 - x.shape[-1])
-        padding = sorted([total // 2, total - total // 2], reverse=step("auto_pad") == "SAME_LOWER")
+        padding = same_padding(total, step("auto_pad"))
     return stride, padding, dilation
 
 
@@ -126,17 +131,31 @@ def _pad(step: Step, x: Tensor, pads: Array, value: Any = None, over: Any = None
     return x
 
 
+def _gather_nd(step: Step, x: Tensor, indices: Array) -> Tensor:
+    insist(not step("batch_dims"), "batch_dims is not supported")
+    indexed = x.shape[: indices.shape[-1]]
+    flat = np.ravel_multi_index(tuple(np.moveaxis(indices, -1, 0)), indexed, mode="wrap")
+    return axes.take(axes.reshape(x, (prod(indexed), *x.shape[len(indexed) :])), 0, flat)
+
+
 def _scatter(step: Step, whole: Any, indices: Array, part: Any) -> Any:
     """What assignment to a slice becomes."""
     insist(step("reduction", "none") == "none", "scattering with a reduction is not supported")
     shape = shape_of(whole)
     places = np.arange(prod(shape)).reshape(shape)
-    written = places[tuple(np.moveaxis(indices, -1, 0))].ravel()
-    for axis, coordinates in enumerate(np.unravel_index(written, shape)):
-        along = list(dict.fromkeys(coordinates.tolist()))
-        if np.array_equal(places.take(along, axis).ravel(), written):
-            return axes.overwrite(whole, axis, along, part)
-    return insist(False, "scattering along several axes is not supported")
+    if step.op == "ScatterND":
+        written = places[tuple(np.moveaxis(indices, -1, 0))].ravel()
+    else:
+        written = np.take_along_axis(places, indices, step("axis", 0)).ravel()
+    box = [list(dict.fromkeys(along.tolist())) for along in np.unravel_index(written, shape)]
+    insist(np.array_equal(places[np.ix_(*box)].ravel(), written), "it writes to something other than a slice")
+
+    def inserted(into: Any, axis: int) -> Any:
+        if axis == len(shape):
+            return part
+        return axes.overwrite(into, axis, box[axis], inserted(axes.taken(into, axis, box[axis]), axis + 1))
+
+    return inserted(whole, 0)
 
 
 def _resize(step: Step, x: Tensor, roi: Any = None, scales: Any = None, sizes: Any = None) -> Tensor:
@@ -255,12 +274,8 @@ OPERATORS: dict[str, Callable[..., Any]] = {
     "SequenceAt": lambda _, sequence, index: sequence[int(index)],
     "Slice": _slice,
     "Gather": lambda step, x, indices: axes.take(x, step("axis", 0), indices),
-    "GatherND": lambda step, x, indices: (
-        axes.take(x, 0, indices)
-        if indices.shape[-1] == 1
-        else insist(False, "indexing several axes with tensors is not supported")
-    ),
-    "ScatterND": _scatter,
+    "GatherND": _gather_nd,
+    **dict.fromkeys(("ScatterND", "ScatterElements"), _scatter),
     "Pad": _pad,
     "Resize": _resize,
 }

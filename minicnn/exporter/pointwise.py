@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .builder import Operand, Tensor, binary, insist
+from .tensor import Operand, Tensor, binary, insist
 
 
 def unary(op: str, x: Tensor, **arguments: Any) -> Tensor:

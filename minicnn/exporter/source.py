@@ -9,8 +9,8 @@ import numpy as np
 
 from ..errors import MinicnnError
 from ..graph import INPUT, Array, Graph, Shape
-from . import axes
-from .builder import Builder, Tensor, Unsupported, insist
+from .builder import Builder
+from .tensor import Tensor
 
 BATCH = 7  # traced with several windows, so that mixing them shows; few other axes have this size
 
@@ -60,31 +60,6 @@ class Source(ABC):
         size = self.builder.batch
         return [windows.take(range(i, i + size), 0, mode="wrap") for i in range(0, len(windows), size)]
 
-    def translated(
-        self,
-        layer: str,
-        operation: str,
-        translate: Callable[[], Any] | None,
-        inputs: Sequence[Tensor],
-        shapes: Sequence[Shape],
-    ) -> list[Any]:
-        """One result for each of the operation's outputs: a stand-in where it cannot be expressed."""
-        results: list[Any] = []
-        cause = f"the extra results of {operation}, such as indices, are not supported"
-        try:
-            if translate is None:
-                raise Unsupported(f"{operation} is not supported")
-            insist(all(x.batch_axis >= 0 for x in inputs), "")  # the layer that lost it is the one to blame
-            given = translate()
-            for x, shape in zip(given if isinstance(given, list) else [given], shapes, strict=False):
-                insist(np.prod(x.shape) == prod(shape), f"this form of {operation} is not supported")
-                results.append(axes.reshaped(x, shape))
-        except Unsupported as error:
-            results, cause = [], str(error)
-        except (TypeError, ValueError, LookupError, AttributeError):  # arguments that no entry foresees
-            results, cause = [], f"this form of {operation} is not supported"
-        return results + [self.builder.refuse(layer, cause, inputs, s) for s in shapes[len(results) :]]
-
     def _finish(self, output: object) -> None:
         if not isinstance(output, Tensor):
             self.builder.finish(self.builder.input)  # a refusal may explain it
@@ -93,6 +68,21 @@ class Source(ABC):
         nodes = self.builder.layer_outputs()
         self.layer_nodes = {layer: self._names[n] for layer, n in nodes.items() if n in self._names}
         self.layer_nodes |= {name: name for name in self.graph.shapes}
+
+
+def first_run(
+    run: Callable[[Array], Any], input_shape: Shape, batches: Sequence[int], who: str
+) -> tuple[Array, Any]:
+    """An example of the first batch size that works, and its result. Some networks take one window only."""
+    failures = []
+    for batch in batches:
+        example = np.random.default_rng(0).standard_normal((batch, *input_shape), np.float32)
+        try:
+            return example, run(example)
+        except Exception as error:  # a user's code may raise anything
+            failures.append(error)
+    cause = f"{type(failures[0]).__name__}: {failures[0]}"
+    raise MinicnnError(f"{who} fails on a batch of windows of shape {input_shape}: {cause}") from failures[0]
 
 
 def choose_output(shapes: dict[Any, Shape], wanted: int | str | None, size: int) -> Any:

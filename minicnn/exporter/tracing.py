@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
 from typing import Any
 
 import torch
@@ -18,18 +19,24 @@ from torch.fx.experimental.proxy_tensor import get_proxy_mode, make_fx
 from torch.overrides import TorchFunctionMode
 
 from ..errors import MinicnnError
+from .layers import RECURRENT
 
 WRAPPERS = (nn.DataParallel, nn.parallel.DistributedDataParallel)
+# Some of these would unroll into operators that the graph has, at a cost that nobody wants.
+REFUSED_MODULES = {
+    (nn.RNNBase, nn.RNNCellBase): RECURRENT,
+    (nn.MultiheadAttention, nn.TransformerEncoderLayer): "attention is not supported",
+}
 
 
 @dataclass(frozen=True)
 class Call:
-    """One run of a submodule, as positions among the trace's nodes."""
+    """One run of a submodule."""
 
     name: str
     module: nn.Module
-    nodes: range
-    output: fx.Node | None
+    nodes: list[fx.Node]
+    output: Any  # the node of its first tensor
 
 
 def private_copy(module: nn.Module) -> nn.Module:
@@ -86,6 +93,10 @@ def tensors_in(result: Any) -> dict[Any, torch.Tensor]:
     return {key: value for key, value in items if isinstance(value, torch.Tensor)}
 
 
+def tensors_of(result: Any) -> list[torch.Tensor]:
+    return list(tensors_in(result).values())
+
+
 class _Visible(TorchFunctionMode):
     """Rewrites the calls that the tracer would miss or obscure."""
 
@@ -100,30 +111,60 @@ class _Visible(TorchFunctionMode):
         return func(*args, **kwargs)
 
 
-def record(
-    module: nn.Module, forward: Callable[[torch.Tensor], Any], x: torch.Tensor
-) -> tuple[fx.GraphModule, list[Call]]:
-    """The trace of `forward`, and the calls of the module's submodules in the order that they ended."""
-    calls: list[Call] = []
-    starts: list[int] = []
+class Trace:
+    """What `forward` does as a graph of PyTorch's operators, and which submodule does each."""
 
-    def nodes() -> Any:
-        return get_proxy_mode().tracer.graph.nodes  # type: ignore[union-attr]
+    def __init__(self, module: nn.Module, forward: Callable[[torch.Tensor], Any], x: torch.Tensor) -> None:
+        self._starts: list[int] = []
+        self._callers: dict[fx.Node, Call] = {}
+        self._endings: dict[fx.Node, list[Call]] = {}
 
-    def leave(name: str, child: nn.Module, inputs: Any, result: Any) -> None:
-        output = None
-        for tensor in list(tensors_in(result).values())[:1]:
-            torch.ops.aten.alias(tensor)  # a new last node, whose argument is the tensor's own node
-            output = next(iter(reversed(nodes()))).args[0]
-        calls.append(Call(name, child, range(starts.pop(), len(nodes())), output))
+        def visible_forward(x: torch.Tensor) -> Any:
+            with _Visible():
+                return forward(x)
 
-    def visible_forward(x: torch.Tensor) -> Any:
-        with _Visible():
-            return forward(x)
+        with ExitStack() as hooks:
+            for name, child in module.named_modules():
+                if not isinstance(child, torch.jit.ScriptModule):
+                    hooks.enter_context(child.register_forward_pre_hook(self._enter))
+                    hooks.enter_context(child.register_forward_hook(partial(self._leave, name)))
+            self.module: fx.GraphModule = make_fx(visible_forward, _error_on_data_dependent_ops=False)(x)
 
-    with ExitStack() as hooks:
-        for name, child in module.named_modules():
-            if not isinstance(child, torch.jit.ScriptModule):
-                hooks.enter_context(child.register_forward_pre_hook(lambda *_: starts.append(len(nodes()))))
-                hooks.enter_context(child.register_forward_hook(partial(leave, name)))
-        return make_fx(visible_forward, _error_on_data_dependent_ops=False)(x), calls
+    def scope(self, node: fx.Node) -> str:
+        return self._callers[node].name if node in self._callers else ""
+
+    def layer(self, node: fx.Node) -> str:
+        """For a message."""
+        kind = f" ({type(self._callers[node].module).__name__})" if node in self._callers else ""
+        return (self.scope(node) or "forward") + kind
+
+    def refusal(self, node: fx.Node) -> str:
+        """Why the submodule that the node is part of is refused as a whole, if it is."""
+        return _refusal(self._callers[node].module) if node in self._callers else ""
+
+    def calls_ending_at(self, node: fx.Node) -> list[Call]:
+        return self._endings.get(node, [])
+
+    def _enter(self, child: nn.Module, inputs: Any) -> None:
+        self._starts.append(len(_nodes_so_far()))
+
+    def _leave(self, name: str, child: nn.Module, inputs: Any, result: Any) -> None:
+        outputs = tensors_of(result)
+        if outputs:
+            torch.ops.aten.alias(outputs[0])  # a new last node, whose argument is the tensor's own node
+        count = len(_nodes_so_far()) - self._starts.pop()
+        nodes = list(islice(reversed(_nodes_so_far()), count))[::-1]
+        call = Call(name, child, nodes, nodes[-1].args[0] if outputs else None)
+        for node in nodes:
+            if node not in self._callers or _refusal(child):  # inner calls end first
+                self._callers[node] = call
+        if name and outputs:
+            self._endings.setdefault(nodes[-1], []).append(call)
+
+
+def _nodes_so_far() -> Any:
+    return get_proxy_mode().tracer.graph.nodes  # type: ignore[union-attr]
+
+
+def _refusal(module: nn.Module) -> str:
+    return next((cause for kinds, cause in REFUSED_MODULES.items() if isinstance(module, kinds)), "")
