@@ -1,5 +1,6 @@
 """What a back end gives a model: a runner for a graph."""
 
+from collections.abc import Callable
 from importlib.util import find_spec
 from typing import Protocol
 
@@ -13,8 +14,11 @@ class Runner(Protocol):
     A window that holds NaN or infinity gives NaN in every output.
     """
 
-    def one(self, window: Array, batched: bool = False) -> Array:
-        """One window of any number type and memory order. If `batched`, with a batch axis in and out."""
+    @property
+    def shortcut(self) -> Callable[[object], Array | None]:
+        """Takes any object: the outputs if it can have them at once, and None otherwise."""
+
+    def one(self, window: Array) -> Array: ...
 
     def many(self, windows: Array, out: Array | None = None) -> Array: ...
 
@@ -51,5 +55,5 @@ def choose(name: str) -> Backend:
     from .engine.jit import JitBackend
 
     backend = JitBackend()
-    backend.run_function()  # now, so that no live window waits for a compile
+    backend.kernels()  # now, so that no live window waits for a compile
     return backend

@@ -34,7 +34,6 @@ class Model:
         self.engine = backends.choose(backend) if isinstance(backend, str) else backend
         self.backend = self.engine.name
         self.input_shape = contents.graph.input_shape
-        self._batch_of_one = (1, *self.input_shape)
         self.output_shape = contents.graph.output_shape
         metadata = contents.metadata
         self.classes = None if metadata.classes is None else list(metadata.classes)
@@ -53,15 +52,16 @@ class Model:
 
     def __call__(self, x: Any) -> Array:
         """What the module gives in eval mode: (N, C, L) -> (N, outputs), and (C, L) -> (outputs,)."""
-        if type(x) is not np.ndarray or x.dtype is not _FLOAT32:
-            x = as_numbers(x)
-        shape = x.shape
-        if shape == self.input_shape:
-            return self.runner.one(x)
-        if shape == self._batch_of_one:
-            return self.runner.one(x, True)
+        outputs = self.runner.shortcut(x)
+        if outputs is not None:
+            return outputs
+        x = as_numbers(x)
+        if x.shape == self.input_shape:
+            return self.runner.one(_float32(x))
         if x.shape[1:] != self.input_shape:
             raise MinicnnError(f"the model takes a window {self._layout()} or a batch of them, not {x.shape}")
+        if len(x) == 1:
+            return self.runner.one(_float32(x[0]))[None]
         return run_batch(self.runner, x, self.output_shape, self.threads)
 
     def predict(self, window: Any) -> "Prediction":

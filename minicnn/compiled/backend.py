@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from .. import backends
-from ..engine.native import NativeRunner
+from ..engine.native import Kernels, NativeRunner
 from ..engine.program import LayerInfo, Program
 from ..errors import MinicnnError
 from ..files import PathLike
@@ -32,7 +32,7 @@ class CompiledBackend:
     def __init__(self, path: PathLike) -> None:
         with _plain_errors():
             self._folder = Folder(path)
-            self._run = self._folder.run_function()
+            self._kernels = Kernels.find(self._folder.address)
             self._folder.read(MODEL)
 
     def runner(self, graph: Graph, signal: str = INPUT, network: Graph | None = None) -> backends.Runner:
@@ -43,7 +43,7 @@ class CompiledBackend:
                     words = self._folder.read(f"{name}.plan").view(np.int32)
                 routes = [[LayerInfo(*layer) for layer in route] for route in plan["routes"]]
                 shapes = graph.input_shape, graph.output_shape
-                return NativeRunner(self._run, Program(words, plan["arena_floats"], *shapes, routes))
+                return NativeRunner(self._kernels, Program(words, plan["arena_floats"], *shapes, routes))
         stale = f"{self._folder.path} is from another version of minicnn; compile it again for full speed"
         warnings.warn(stale, stacklevel=2)
         return backends.choose("auto").runner(graph, signal, network)

@@ -52,13 +52,13 @@ class Folder:
             raise self._error(f"{name} is damaged or from another build; copy or compile the folder again")
         return data
 
-    def run_function(self) -> Any:
-        """minicnn_run, once it is certain that this CPU has its instructions."""
+    def address(self, function: str) -> int:
+        """Of a function in the library, once it is certain that this CPU has its instructions."""
         self._check_cpu()
         path, checksum = os.path.join(self.path, LIBRARY), zlib.crc32(self.read(LIBRARY))
         if _loaded.setdefault(path, checksum) != checksum:  # the system would hand back the old one
             raise self._error(f"{LIBRARY} has changed since this process loaded it; start a new process")
-        return ctypes.CFUNCTYPE(ctypes.c_int64)(("minicnn_run", ctypes.CDLL(path)))
+        return ctypes.c_uint64.from_buffer(ctypes.CDLL(path)[function]).value
 
     def _check_cpu(self) -> None:
         target = self.manifest["target"]
@@ -107,7 +107,7 @@ class Network:
 
     def __init__(self, folder: Any = HERE) -> None:
         self._folder = Folder(folder)
-        self._run = self._folder.run_function()
+        self._run = ctypes.CFUNCTYPE(ctypes.c_int64)(self._folder.address("minicnn_run"))
         manifest = self._folder.manifest
         self.classes, self.channels, self.sample_rate = (
             manifest[k] for k in ("classes", "channels", "sample_rate")

@@ -18,7 +18,7 @@ from .cpu import Cpu
 _ENGINE = Path(__file__).parent
 SOURCES = [
     *sorted((_ENGINE / "kernels").glob("*.py")),
-    *(_ENGINE / f"{name}.py" for name in ("codegen", "cpu", "steps", "toom")),
+    *(_ENGINE / f"{name}.py" for name in ("builtin", "codegen", "cpu", "native", "program", "steps", "toom")),
 ]
 
 

@@ -6,8 +6,7 @@ from typing import Any
 import llvmlite.binding as llvm
 
 from .cpu import Cpu
-
-SYMBOL = "minicnn_run"
+from .native import CALL, RUN
 
 
 def target_machine(cpu: Cpu, jit: bool = False) -> Any:
@@ -35,14 +34,19 @@ def _numba_ir(cpu: Cpu) -> tuple[str, str]:
 
 
 def _module(cpu: Cpu, machine: Any) -> Any:
+    from .kernels.binding import binding_module
+
+    binding = binding_module(cpu, CALL, RUN)
+    binding.triple = machine.triple
     text, entry = _numba_ir(cpu)
     module = llvm.parse_assembly(text)
     module.triple, module.data_layout = machine.triple, str(machine.target_data)
     for value in (*module.functions, *module.global_variables):
         if value.name == entry:
-            value.name = SYMBOL
+            value.name = RUN
         elif not value.is_declaration:
             value.linkage = "internal"  # so that Numba's error path, which never runs, is dropped
+    module.link_in(llvm.parse_assembly(str(binding)))
     passes = llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(speed_level=1))
     passes.getModulePassManager().run(module, passes)
     return module

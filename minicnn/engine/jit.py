@@ -12,7 +12,7 @@ from ..graph import INPUT, Graph
 from . import codegen
 from .cache import machine_code
 from .cpu import BY_LANES, Cpu, host
-from .native import NativeRunner, RunFunction
+from .native import Kernels, NativeRunner
 from .plan import MAX_AMPLIFICATION, plan
 from .program import DIRECT
 
@@ -40,7 +40,7 @@ class JitBackend:
     def cpu(self) -> Cpu:
         return host() if self.lanes in (None, host().lanes) else BY_LANES[self.lanes]
 
-    def run_function(self) -> Any:
+    def kernels(self) -> Kernels:
         with _compiling:
             return _kernels(self.cpu)[1]
 
@@ -48,7 +48,7 @@ class JitBackend:
         if network is None:
             return self._probe(graph)[1]
         amplification = self.affordable_amplification(network)
-        return NativeRunner(self.run_function(), plan(graph, self.cpu, signal, amplification))
+        return NativeRunner(self.kernels(), plan(graph, self.cpu, signal, amplification))
 
     def affordable_amplification(self, network: Graph) -> float:
         return self._probe(network)[0]
@@ -58,7 +58,7 @@ class JitBackend:
         if graph not in self._probed:
             windows = _probe_windows(graph)
             for amplification in AMPLIFICATIONS:
-                runner = NativeRunner(self.run_function(), plan(graph, self.cpu, INPUT, amplification))
+                runner = NativeRunner(self.kernels(), plan(graph, self.cpu, INPUT, amplification))
                 fast, direct = runner.many(windows), runner.many(windows, entry=DIRECT)
                 scale = np.abs(direct).max(initial=1, where=np.isfinite(direct))
                 if np.allclose(fast, direct, rtol=0, atol=ROUNDING_ALLOWANCE * scale, equal_nan=True):
@@ -77,10 +77,10 @@ def _probe_windows(graph: Graph) -> Any:
 
 
 @cache
-def _kernels(cpu: Cpu) -> tuple[Any, Any]:
-    """The engine that owns the code's memory, and the entry point."""
+def _kernels(cpu: Cpu) -> tuple[Any, Kernels]:
+    """The engine that owns the code's memory, and the code's entry points."""
     code = machine_code(cpu)
     engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), codegen.target_machine(cpu, jit=True))
     engine.add_object_file(llvm.ObjectFileRef.from_data(code))
     engine.finalize_object()
-    return engine, RunFunction(engine.get_function_address(codegen.SYMBOL))
+    return engine, Kernels.find(engine.get_function_address)

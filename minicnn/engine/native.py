@@ -2,7 +2,8 @@
 
 import ctypes
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from math import prod
 from time import perf_counter
@@ -11,11 +12,19 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..graph import Array
+from .builtin import builtin
 from .program import ENTRY_WORDS, WHOLE, LayerInfo, Program, aligned_zeros, arranged
 
-# minicnn_run(entry, arena, inputs, outputs, count). ctypes lets go of the GIL while it runs. Callers
-# pass ctypes values; declaring the argument types too would double the cost of a call.
-RunFunction = ctypes.CFUNCTYPE(ctypes.c_int64)
+RUN, CALL = "minicnn_run", "minicnn_call"
+
+
+class Kernels(NamedTuple):
+    run: Any  # minicnn_run(entry, arena, inputs, outputs, count), on ctypes values and without the GIL
+    call: int  # the address of the built-in function
+
+    @staticmethod
+    def find(address_of: Callable[[str], int]) -> "Kernels":
+        return Kernels(ctypes.CFUNCTYPE(ctypes.c_int64)(address_of(RUN)), address_of(CALL))
 
 
 class LayerTime(NamedTuple):
@@ -26,96 +35,79 @@ class LayerTime(NamedTuple):
     seconds: float
 
 
-def _address(array: Array) -> Any:
-    """Valid while the array lives. NumPy's ABI puts it right after the object's header; `array.ctypes`
-    takes twenty times as long to find it."""
-    return ctypes.c_void_p.from_address(id(array) + object.__basicsize__)
-
-
-class _Workspace:
-    """An arena, with a window and its outputs at known addresses: copying costs less than asking for one."""
-
-    def __init__(self, run: Any, program: Program) -> None:
-        self._run, self._program = run, program
-        self.arena = aligned_zeros(program.arena_floats, np.float32)
-        self.window = aligned_zeros(prod(program.input_shape), np.float32).reshape(program.input_shape)
-        self.outputs = np.zeros(program.output_shape, np.float32)
-        self.batch_of_outputs = self.outputs[None]
-        self._words, self._arena = _address(program.words), _address(self.arena)
-        self.run_whole = self.bind(WHOLE, self.window, self.outputs, 1)
-
-    def bind(self, entry: int, inputs: Array, outputs: Array, count: int) -> Callable[[], int]:
-        start = ctypes.c_void_p(self._words.value + 4 * ENTRY_WORDS * entry)
-        return partial(
-            self._run, start, self._arena, _address(inputs), _address(outputs), ctypes.c_int64(count)
-        )
-
-    def layers(self, window: Array) -> list[tuple[LayerInfo, Callable[[], int]]]:
-        """Each layer of the route that this window takes, and the call that runs it."""
-        self.window[...] = window
-        route = self._program.routes[min(self.run_whole(), 1)]
-        return [(layer, self.bind(layer.entry, self.window, self.outputs, 1)) for layer in route]
-
-
 class NativeRunner:
-    def __init__(self, run: Any, program: Program) -> None:
-        self.program = program
-        self._new_workspace = partial(_Workspace, run, program)
-        self._idle: list[_Workspace] = []  # each concurrent call takes its own
+    def __init__(self, kernels: Kernels, program: Program) -> None:
+        self.program, self._run = program, kernels.run
+        self.shortcut = builtin(kernels.call, program)
+        self._idle_arenas: list[Array] = []  # each concurrent call takes its own
 
-    def _take(self) -> _Workspace:
-        try:
-            return self._idle.pop()
-        except IndexError:
-            return self._new_workspace()
-
-    def one(self, window: Array, batched: bool = False) -> Array:
-        space = self._take()
-        space.window[...] = window
-        space.run_whole()
-        outputs = (space.batch_of_outputs if batched else space.outputs).copy()
-        self._idle.append(space)
-        return outputs
+    def one(self, window: Array) -> Array:
+        outputs = self.shortcut(window)
+        return self.many(window[None])[0, ...] if outputs is None else outputs
 
     def many(self, windows: Array, out: Array | None = None, entry: int = WHOLE) -> Array:
-        if windows.shape[1:] != self.program.input_shape:
-            raise ValueError(
-                f"the program takes windows of {self.program.input_shape}, not {windows.shape[1:]}"
-            )
-        windows = np.ascontiguousarray(windows, np.float32)
         if out is None:
             out = np.empty((len(windows), *self.program.output_shape), np.float32)
-        space = self._take()
-        space.bind(entry, windows, out, len(windows))()
-        self._idle.append(space)
+        try:
+            arena = self._idle_arenas.pop()
+        except IndexError:
+            arena = aligned_zeros(self.program.arena_floats, np.float32)
+        windows = self._checked(windows)
+        self._bind(entry, arena, windows, out)()
+        self._idle_arenas.append(arena)
         return out
 
     def trace(self, windows: Array) -> dict[str, Array]:
         """Steps through the very program that `one` runs, on the route that each window takes."""
-        space, found = self._new_workspace(), defaultdict(list)
+        found = defaultdict(list)
         for window in windows:
-            for layer, run_layer in space.layers(window):
-                run_layer()
-                if layer.output:
-                    offset, shape, order = layer.output
-                    values = arranged(space.arena[offset : offset + prod(shape)], shape, order)
-                    found[layer.names[-1]].append(values.copy())
+            with self._stepping(window) as (arena, layers, calls):
+                for layer, call in zip(layers, calls[1:], strict=True):
+                    call()
+                    if layer.output:
+                        offset, shape, order = layer.output
+                        values = arranged(arena[offset : offset + prod(shape)], shape, order)
+                        found[layer.names[-1]].append(values.copy())
         return {name: np.array(values) for name, values in found.items()}
 
     def profile(self, window: Array, seconds: float = 0.3) -> list[LayerTime]:
         """Each layer's median time, less that of an empty call. They run in order, as in real use."""
-        space = self._new_workspace()
-        layers, calls = zip(*space.layers(window), strict=True)
-        empty_call = space.bind(WHOLE, space.window, space.outputs, 0)
         rounds: list[list[float]] = []
-        while len(rounds) < 5 or rounds[-1][-1] - rounds[0][0] < seconds:
-            clock = []
-            for call in (empty_call, empty_call, *calls):
-                call()
-                clock.append(perf_counter())
-            rounds.append(clock)
+        with self._stepping(window) as (_, layers, calls):
+            while len(rounds) < 5 or rounds[-1][-1] - rounds[0][0] < seconds:
+                clock = []
+                for call in (calls[0], *calls):
+                    call()
+                    clock.append(perf_counter())
+                rounds.append(clock)
         empty, *times = np.median(np.diff(rounds), axis=0).tolist()
         return [
-            LayerTime(layer.names, layer.algorithm, layer.macs, layer.macs_done, max(0.0, t - empty))
-            for layer, t in zip(layers, times, strict=True)
+            LayerTime(layer.names, layer.algorithm, layer.macs, layer.macs_done, max(0.0, taken - empty))
+            for layer, taken in zip(layers, times, strict=True)
         ]
+
+    @contextmanager
+    def _stepping(self, window: Array) -> Iterator[tuple[Array, list[LayerInfo], list[Callable[[], int]]]]:
+        """A private arena, the layers of the window's route, and calls: an empty one, then one for each."""
+        arena = aligned_zeros(self.program.arena_floats, np.float32)
+        windows, out = self._checked(window[None]), np.empty((1, *self.program.output_shape), np.float32)
+        layers = self.program.routes[min(self._bind(WHOLE, arena, windows, out)(), 1)]
+        calls = [self._bind(layer.entry, arena, windows, out) for layer in layers]
+        yield arena, layers, [self._bind(WHOLE, arena, windows[:0], out), *calls]
+
+    def _checked(self, windows: Array) -> Array:
+        if windows.shape[1:] != self.program.input_shape:
+            raise ValueError(
+                f"the program takes windows of {self.program.input_shape}, not {windows.shape[1:]}"
+            )
+        return np.ascontiguousarray(windows, np.float32)
+
+    def _bind(self, entry: int, arena: Array, windows: Array, out: Array) -> Callable[[], int]:
+        """The caller keeps the arrays alive."""
+        arrays = self.program.words[ENTRY_WORDS * entry :], arena, windows, out
+        return partial(self._run, *map(_address, arrays), ctypes.c_int64(len(windows)))
+
+
+def _address(array: Array) -> ctypes.c_void_p:
+    """It follows the object's header. `array.ctypes` takes ten times as long to find it."""
+    return ctypes.c_void_p(ctypes.c_void_p.from_address(id(array) + object.__basicsize__).value)

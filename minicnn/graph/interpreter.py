@@ -29,9 +29,11 @@ class Interpreter:
     def _quick_calls(self) -> Calls:
         return _calls(_rearranged(self._graph))
 
-    def one(self, window: Array, batched: bool = False) -> Array:
-        outputs = self.many(np.asarray(window, np.float32).reshape(1, *self._graph.input_shape))
-        return outputs if batched else outputs[0, ...]
+    def shortcut(self, x: object) -> None:
+        return None
+
+    def one(self, window: Array) -> Array:
+        return self.many(np.asarray(window, np.float32)[None])[0, ...]
 
     def many(self, windows: Array, out: Array | None = None) -> Array:
         if out is None:

@@ -46,15 +46,10 @@ def conv(
 ) -> Array:
     (n, _, length), (filters, channels, size) = x.shape, weight.shape
     count = window_count(length, size, stride, padding, dilation)
-    windows = _windows(x, count, size, stride, padding[0], dilation, 0).reshape(
-        n, count, size, groups, channels
-    )
-    patches = np.ascontiguousarray(windows.transpose(0, 3, 1, 2, 4)).reshape(
-        n, groups, count, size * channels
-    )
-    matrices = weight.T.reshape(size * channels, groups, -1).swapaxes(
-        0, 1
-    )
+    windows = _windows(x, count, size, stride, padding[0], dilation, 0)
+    by_group = windows.reshape(n, count, size, groups, channels).transpose(0, 3, 1, 2, 4)
+    patches = np.ascontiguousarray(by_group).reshape(n, groups, count, size * channels)
+    matrices = weight.T.reshape(size * channels, groups, -1).swapaxes(0, 1)
     y = (patches @ matrices).swapaxes(1, 2).reshape(n, count, filters)
     if bias is not None:
         y += bias

@@ -21,7 +21,7 @@ def forced(graph, lanes, pick):
     with mock.patch.object(
         costs, "choose", lambda g, cpu, most, _: pick(list(costs._methods(g, cpu, most, 20)))
     ):
-        return NativeRunner(JitBackend(lanes).run_function(), plan(graph, cpu))
+        return NativeRunner(JitBackend(lanes).kernels(), plan(graph, cpu))
 
 
 @st.composite

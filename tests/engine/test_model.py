@@ -64,6 +64,22 @@ def test_a_window_that_is_not_finite_gives_no_class_and_spoils_no_other(model, b
     np.testing.assert_array_equal(model(x[8]), expected[8])
 
 
+def test_calls_leak_no_memory_and_no_references(model_path):
+    model, x = minicnn.load(model_path), noise(1, 2, 256)
+    assert model.runner.shortcut(x).shape == (1, 40)
+    shortcut, nones = model.runner.shortcut, sys.getrefcount(None)
+    del model  # the function keeps its program alive
+    tracemalloc.start()
+    for _ in range(2000):
+        assert np.isfinite(shortcut(x[0])).all()
+        assert shortcut(x[:, :1]) is None
+    held = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    assert held < 20_000
+    assert sys.getrefcount(x) == 2
+    assert abs(sys.getrefcount(None) - nones) < 1000
+
+
 def test_masked_samples_count_as_missing(model):
     assert np.isnan(model(np.ma.masked_greater(noise(2, 256), 2))).all()
 
@@ -132,7 +148,5 @@ def test_nothing_is_touched_past_the_end_of_any_array(lanes):
         expected, program = runner.many(x), runner.program
         arena, out = np.full(program.arena_floats, np.nan, np.float32), np.zeros_like(expected)
         arrays = [_before_a_wall(array) for array in (program.words, arena, x, out)]
-        JitBackend(lanes).run_function()(
-            *(ctypes.c_void_p(a.ctypes.data) for a in arrays), ctypes.c_int64(13)
-        )
+        JitBackend(lanes).kernels().run(*(ctypes.c_void_p(a.ctypes.data) for a in arrays), ctypes.c_int64(13))
         np.testing.assert_array_equal(arrays[3], expected)

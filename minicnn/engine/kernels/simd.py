@@ -245,9 +245,6 @@ class Emitter:
             builder.branch(end)
         builder.position_at_end(end)
 
-    def when(self, condition: Int) -> Any:
-        return self.builder.if_then(condition.llvm)
-
     def call(self, name: str, result: Any, operands: Sequence[Any]) -> Any:
         signature = ir.FunctionType(result, [operand.type for operand in operands])
         return self.builder.call(
