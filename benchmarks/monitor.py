@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable
 from itertools import cycle
 from pathlib import Path
+from statistics import median
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from .timing import interleaved, report
 
 RATE = 12_000
 HOP = 512
+LOADS = 11
 
 
 def vibration(model: Model, path: str | None) -> Array:
@@ -36,7 +38,7 @@ def in_turn(call: Callable[[Array], object], samples: Array, length: int) -> Cal
     return lambda: call(next(stretches))
 
 
-def speed(model: Model, samples: Array) -> None:
+def microseconds(model: Model, samples: Array) -> dict[str, float]:
     length, block = model.input_shape[1], 64 * HOP
     fast = resample(samples, RATE, 4 * RATE)
     counts = (samples / np.abs(samples).max() * 20_000).astype(np.int16)
@@ -51,10 +53,16 @@ def speed(model: Model, samples: Array) -> None:
         "push, 64 windows at a time": in_turn(Monitor(model).push, samples, block),
         "push at 48 kHz, 64 windows at a time": in_turn(Monitor(model, 4 * RATE).push, fast, 4 * block),
     }
-    times = {
-        name: 1e6 * time / (64 if "64" in name else 1)
-        for name, time in interleaved(calls, 301, 0.003).items()
+    return {
+        name: 1e6 * time / (64 if "64" in name else 1) for name, time in interleaved(calls, 31, 0.003).items()
     }
+
+
+def speed(source: str, samples: Array) -> None:
+    # Where the weights land in memory moves a time by a microsecond or two, so load them several times.
+    models = [minicnn.load(source) for _ in range(LOADS)]
+    runs = [microseconds(model, samples) for model in models]
+    times = {name: median(run[name] for run in runs) for name in runs[0]}
     for name, time in times.items():
         report(f"{name}: a window", time, " us")
     report("predict - model(x)", times["predict"] - times["model(x)"], " us", at_most=5)
@@ -89,7 +97,7 @@ def main() -> None:
     model = minicnn.load(args.model)
     samples = vibration(model, args.recording)
     print(f"{args.model} on the {model.backend} back end")
-    speed(model, samples)
+    speed(args.model, samples)
     if args.hours:
         memory(model, samples, args.hours)
 

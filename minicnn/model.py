@@ -66,12 +66,16 @@ class Model:
 
     def predict(self, window: Any) -> "Prediction":
         """The verdict on one window of raw samples (C, L), normalised as the model file says."""
+        judge = self.judge
+        row = judge.shortcut(window)
+        if row is not None and row.ndim == 1:
+            return judge.verdict(window, row)
         window = as_numbers(window)
         if window.shape != self.input_shape:
             if (1, *window.shape) != self.input_shape:
                 raise MinicnnError(f"predict takes one window {self._layout()}, not {window.shape}")
             window = window[None]
-        return self.judge.predict(_float32(window))
+        return judge.predict(_float32(window))
 
     def _layout(self) -> str:
         names = f" with channels {', '.join(self.channels)}" if self.channels else ""

@@ -51,26 +51,30 @@ class Alarms:
         self._fault = Latch("fault", None, to_raise, to_clear)
         self._unfamiliar = Latch("unfamiliar", None, to_raise, to_clear)
         self._sensors = {name: Latch("sensor", name, to_raise, to_clear) for name in sensors}
-        self._sensors_in_doubt = False
+        self._latches = self._fault, self._unfamiliar, *self._sensors.values()
+        self._idle_state: object = None  # that of the last window, if it moved no latch: the next will not
 
     @property
     def active(self) -> list[Alarm]:
-        latches = (self._fault, self._unfamiliar, *self._sensors.values())
-        return [latch.alarm for latch in latches if latch.alarm]
+        return [latch.alarm for latch in self._latches if latch.alarm]
 
     def update(self, prediction: Prediction, time: float) -> tuple[Alarm, ...]:
         """The alarms that this window raises or clears."""
-        fault = unfamiliar = None
-        failed = prediction.failed_sensors
-        # A window counts only for what it can show: a sensor that falls off must not clear a fault.
-        if prediction.label is not None:
-            fault = self._fault.update(prediction.label if prediction.is_fault else None, time)
-        if prediction.reason == UNFAMILIAR:
-            unfamiliar = self._unfamiliar.update(UNFAMILIAR, time)
-        elif self._unfamiliar.fill and (prediction.label is not None or not failed):
-            unfamiliar = self._unfamiliar.update(None, time)
-        if not (fault or unfamiliar or failed or self._sensors_in_doubt):
+        label, failed = prediction.label, prediction.failed_sensors
+        state = prediction.is_fault, prediction.reason, failed
+        if state == self._idle_state:
             return ()
-        sensors = [latch.update(failed.get(name), time) for name, latch in self._sensors.items()]
-        self._sensors_in_doubt = any(latch.fill for latch in self._sensors.values())
-        return tuple(filter(None, (fault, unfamiliar, *sensors)))
+        before, changes = self._fills(), []
+        # A window counts only for what it can show: a sensor that falls off must not clear a fault.
+        if label is not None:
+            changes.append(self._fault.update(label if prediction.is_fault else None, time))
+        if prediction.reason == UNFAMILIAR:
+            changes.append(self._unfamiliar.update(UNFAMILIAR, time))
+        elif label is not None or not failed:
+            changes.append(self._unfamiliar.update(None, time))
+        changes += [latch.update(failed.get(name), time) for name, latch in self._sensors.items()]
+        self._idle_state = state if self._fills() == before else None
+        return tuple(filter(None, changes))
+
+    def _fills(self) -> list[int]:
+        return [latch.fill for latch in self._latches]

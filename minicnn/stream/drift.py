@@ -24,31 +24,33 @@ class Drift:
 
 
 class DriftTracker:
-    """Looks at one window in `stride`, and takes medians, so that a knock is no drift."""
+    """Takes medians over windows that do not overlap, so that a knock is no drift."""
 
-    def __init__(self, sensors: Sequence[str], stride: int) -> None:
+    def __init__(self, sensors: Sequence[str]) -> None:
         self.latest: dict[str, Drift] = {}
-        self._stride = stride
-        self._windows = 0
-        self._readings: dict[str, list[tuple[float, float]]] = {name: [] for name in sensors}
+        self._sensors = sensors
+        self._recent: list[Prediction] = []
 
     def update(self, prediction: Prediction, time: float) -> tuple[Drift, ...]:
         """The sensors that begin or cease to drift with this window."""
-        self._windows += 1
-        if self._windows % self._stride:
+        self._recent.append(prediction)
+        if len(self._recent) < READINGS:
             return ()
+        readings = [(p.offsets.tolist(), p.levels.tolist(), p.failed_sensors) for p in self._recent]
+        self._recent.clear()
         changes: tuple[Drift, ...] = ()
-        offsets, levels = prediction.offsets.tolist(), prediction.levels.tolist()
-        for channel, (name, readings) in enumerate(self._readings.items()):
-            if levels[channel] > 0 and name not in prediction.failed_sensors:
-                readings.append((offsets[channel], levels[channel]))
-                if len(readings) == READINGS:
-                    changes += self._report(name, time)
+        for i, name in enumerate(self._sensors):
+            sound = [
+                (offsets[i], levels[i])
+                for offsets, levels, failed in readings
+                if levels[i] > 0 and name not in failed
+            ]
+            if len(sound) > READINGS // 2:
+                offset, level = (sorted(values)[len(sound) // 2] for values in zip(*sound, strict=True))
+                changes += self._report(name, time, offset, level)
         return changes
 
-    def _report(self, name: str, time: float) -> tuple[Drift, ...]:
-        offset, level = (sorted(values)[READINGS // 2] for values in zip(*self._readings[name], strict=True))
-        self._readings[name].clear()
+    def _report(self, name: str, time: float, offset: float, level: float) -> tuple[Drift, ...]:
         last = self.latest.get(name) or Drift(name, False, time, offset, level, offset, level)
         moved = max(abs(offset - last.first_offset) / last.first_level, abs(log2(level / last.first_level)))
         drifting = moved > (CALM if last.drifting else 1)

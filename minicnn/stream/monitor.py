@@ -84,7 +84,9 @@ class Monitor:
         to_raise = max(fewest, round(_within("raise_after", raise_after, 0, inf) / step))
         to_clear = max(fewest, round(_within("clear_after", clear_after, 0, inf) / step))
         self._alarms = Alarms(judge.sensors, to_raise, to_clear)
-        self._drift = DriftTracker(judge.sensors, max(ceil(length / self.hop), round(DRIFT_SECONDS / step)))
+        self._drift = DriftTracker(judge.sensors)
+        self._drift_stride = max(ceil(length / self.hop), round(DRIFT_SECONDS / step))
+        self._windows = 0
         self._restart()
 
     @property
@@ -157,15 +159,18 @@ class Monitor:
         start, length, hop = self._next, self._length, self.hop
         count = (self._signal.count - start - length) // hop + 1
         if count == 1 and not (self._unfiltered or self._running):  # the usual case, kept short
-            predictions = [self._judge.predict(self._in_units(self._signal.view(start, start + length)))]
+            predictions = [self.model.predict(self._in_units(self._signal.view(start, start + length)))]
         else:
             predictions = self._predict_batch(count) if count > 0 else []
         for prediction in predictions:
             prediction.time = time = self._start_time + (start + length) * self._tick
             prediction.alarms = self._alarms.update(prediction, time)
-            prediction.drift = self._drift.update(prediction, time)
+            self._windows += 1
+            if self._windows % self._drift_stride == 0:
+                prediction.drift = self._drift.update(prediction, time)
             start += hop
-        self._next, self._due = start, self._resampler.inputs_for(start + length)
+        self._next = start
+        self._due = self._resampler.inputs_for(start + length) if self._unfiltered else start + length
         return predictions
 
     def _predict_batch(self, count: int) -> list[Prediction]:
@@ -182,10 +187,10 @@ class Monitor:
         ]
 
     def _in_units(self, counts: Array) -> Array:
-        """Whole windows are scaled, because that takes one NumPy call without a cast or a broadcast."""
+        """A C-ordered copy. Scaling here costs little more than the copy, which a window needs anyway."""
         if self._zero is not None:
             counts = np.subtract(counts, self._zero, order="C")
-        return counts if self._scale is None else np.multiply(counts, self._scale, order="C")
+        return counts.copy() if self._scale is None else np.multiply(counts, self._scale, order="C")
 
     def _as_one_channel(self, chunk: Array) -> Array:
         if chunk.ndim == 1 and (self._channels == 1 or not chunk.size):

@@ -13,7 +13,7 @@ from ..modelfile import ModelFile
 from .normalise import RunningStatistics
 from .pipeline import HEAD, Pipeline
 from .prediction import NO_CLASSES, UNFAMILIAR, Prediction
-from .sensors import DEAD, MARGIN_SHAPE, STUCK, Failures, SensorCheck
+from .sensors import DEAD, STUCK, Failures, SensorCheck
 
 DEAD_SWING = 0.05  # peak to peak, in training standard deviations: what is left is the ADC's own noise
 
@@ -42,14 +42,16 @@ class Judge:
         self._tolerated = {DEAD, STUCK} if metadata.tolerates_dead_sensors else set()
         self._declared = declared
         self._is_running = declared.kind == "running"
+        # The row for a window that needs no conversion, else None: see `Runner.shortcut`.
+        self.shortcut = (lambda window: None) if self._is_running else self._runner.shortcut
         silence = declared.mean if declared.kind == "fixed" and declared.mean else 0
         self._silence = np.broadcast_to(silence, channels)  # the samples that normalise to zero
 
     def predict(self, window: Array) -> Prediction:
-        """The verdict on one float32 window."""
+        """The verdict on one C-ordered float32 window."""
         if self._is_running:
             return self.predict_running(window, RunningStatistics(self._declared, len(self.sensors)))
-        return self._verdict(window, self._runner.one(window), None)
+        return self.verdict(window, self._runner.one(window))
 
     def predict_many(
         self, windows: Array, threads: int = 1, failures: list[Failures] | None = None
@@ -58,7 +60,7 @@ class Judge:
         if self._is_running:
             return [self.predict(np.ascontiguousarray(window, np.float32)) for window in windows]
         rows = run_batch(self._runner, windows, self._row_shape, threads)
-        return list(map(self._verdict, windows, rows, failures or repeat(None)))
+        return list(map(self.verdict, windows, rows, failures or repeat(None)))
 
     def predict_running(
         self, window: Array, running: RunningStatistics, failures: Failures | None = None
@@ -68,13 +70,13 @@ class Judge:
         failures = (failures or {}) | self._check.examine(samples)
         signal, statistics = running.normalise(samples, failures)
         signal = signal.reshape(window.shape)
-        prediction = self._verdict(signal, self._runner.one(signal), failures)
+        prediction = self.verdict(signal, self._runner.one(signal), failures)
         prediction.offsets[:], prediction.levels[:] = statistics
         return prediction
 
     def failures(self, windows: Array) -> list[Failures]:
-        """The sensor checks alone, on windows that never meet the network."""
-        margins = run_batch(self.screen, windows, MARGIN_SHAPE, 1).ravel().tolist()
+        """The sensor checks alone, on C-ordered float32 windows that never meet the network."""
+        margins = self.screen.many(windows).ravel().tolist()
         return [{} if margin > 0 else self._check.examine(windows[i]) for i, margin in enumerate(margins)]
 
     @cached_property
@@ -83,7 +85,8 @@ class Judge:
         self._check.add_screen(graph, INPUT)
         return self._backend.runner(graph)
 
-    def _verdict(self, window: Array, row: Array, failures: Failures | None) -> Prediction:
+    def verdict(self, window: Array, row: Array, failures: Failures | None = None) -> Prediction:
+        """Read the pipeline's row for this window."""
         best, confidence, distance, margin = HEAD.unpack_from(row)
         if failures or not margin > 0:
             if failures is None:
@@ -112,7 +115,7 @@ class Judge:
             for channel in failures:
                 samples[channel] = self._silence[channel]
             window = samples.reshape(window.shape)
-            prediction = self._verdict(window, self._runner.one(window), {})
+            prediction = self.verdict(window, self._runner.one(window), {})
         else:
             causes = ", ".join(f"sensor {name} is {failure}" for name, failure in named.items())
             # With sound sensors, it was the network that overflowed.

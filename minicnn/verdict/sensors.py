@@ -12,7 +12,6 @@ LANES = 32  # sample i is in lane i % LANES
 SUSPECT_LANES = 6  # that reach the window's largest or smallest value
 SHORTEST_CHECKED = 2 * BLOCKS
 SHORTEST_STUCK = 64  # equal samples in a row, and a quarter of the window
-MARGIN_SHAPE = (1, 1, 1)
 LARGEST_SAMPLE = 1e17  # beyond this a window's variance overflows float32
 
 
@@ -27,7 +26,7 @@ class SensorCheck:
         """Add a margin that is positive unless a block is flat or an extreme is common."""
         channels, length = self.shape
         if length < SHORTEST_CHECKED:
-            return graph.apply("screen", "constant", value=np.ones(MARGIN_SHAPE))
+            return graph.apply("screen", "constant", value=np.ones(1))
 
         def node(name: str, op: str, *inputs: str, **arguments: object) -> str:
             return graph.apply(f"screen.{name}", op, *inputs, **arguments)

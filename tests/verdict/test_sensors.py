@@ -80,3 +80,9 @@ def test_coarse_adc_counts_are_sound(counts):
 def test_a_tone_is_not_clipped(period, amplitude):
     tone = (amplitude * np.sin(2 * np.pi * np.arange(LENGTH) / period + 0.3)).round()
     assert toy_model().predict([tone, tone]).failed_sensors == {}
+
+
+def test_a_masked_sample_is_missing(backend):
+    window = np.ma.masked_array(vibration())
+    window[0, 5] = np.ma.masked
+    assert toy_model(backend).predict(window).reason == "sensor DE is not finite"
