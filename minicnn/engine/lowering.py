@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import groupby
-from math import prod
+from math import lcm, prod
 from typing import Any
 
 import numpy as np
@@ -26,7 +26,7 @@ def _per_channel(draft: Draft, values: Array, x: Tensor) -> Dense:
 def unary(function: str, draft: Draft, x: Tensor, parameter: float = 0.0) -> Dense:
     x = draft.dense(x)
     y = draft.new(x.shape, x.order)
-    draft.emit(steps.Unary(x.address, y.address, steps.UNARY.index(function), x.size, parameter))
+    draft.emit(steps.Unary(x.address, y.address, x.address, steps.UNARY.index(function), x.size, parameter))
     return y
 
 
@@ -70,6 +70,12 @@ def _broadcast_runs(shape: Shape, order: Order, a: Shape, b: Shape) -> list[tupl
 
 
 def scale_and_shift(draft: Draft, x: Tensor, scale: Array, shift: Array, floor: float) -> Dense:
+    last = draft.steps[-1] if draft.steps else None  # of this very layer, so nothing else reads its result
+    if isinstance(last, steps.Unary) and not last.period and isinstance(x, Dense) and x.order[-1] == 0:
+        period = lcm(len(scale), steps.SLACK)
+        affine = draft.constant(np.tile([scale, shift], period // len(scale)))
+        draft.steps[-1] = last._replace(affine=affine, period=period)
+        return x
     factors = _per_channel(draft, scale, x), _per_channel(draft, shift, x)
     return binary("scale_and_shift", draft, x, *factors, floor=floor)
 

@@ -150,11 +150,15 @@ UNARY = (
 
 
 class Unary(NamedTuple):
+    """function(x), and if there is a `period`, times a scale plus a shift that repeat so often."""
+
     source: Address
     target: Address
+    affine: Address  # [scales, shifts][period], a multiple of SLACK
     function: int
     size: int
     parameter: float
+    period: int = 0
 
 
 BINARY = ("add", "subtract", "multiply", "divide", "maximum", "minimum", "prelu", "scale_and_shift")

@@ -11,6 +11,7 @@ from .node import Array, Node
 from .shapes import RULES, broadcast
 
 NEVER_FALLING = ("relu", "tanh", "sigmoid", "softplus", "erf")
+ACTIVATIONS = (*NEVER_FALLING, "leaky_relu", "elu", "gelu", "silu")
 
 
 @dataclass
@@ -75,14 +76,13 @@ def fuse(graph: Graph, keep: str) -> Iterator[Fused]:
 def _layer(graph: Graph, head: Node, followers: Iterator[Node]) -> Fused:
     layer = Fused(head, [head.name])
     is_product = head.op in ("conv", "linear")
-    if not (is_product or head.op == "batch_norm" or RULES[head.op] is broadcast):
-        return layer
+    takes_relu = is_product or head.op == "batch_norm" or RULES[head.op] is broadcast
     filters_first = head.op == "conv" or (is_product and len(graph.shapes[head.name]) == 1)
     for node in followers:
         untouched = not (layer.relu or layer.pool or layer.tail)
         if node.op == "batch_norm" and filters_first and untouched:
             layer.folded.append(node)
-        elif node.op == "relu" and not layer.tail:
+        elif node.op == "relu" and takes_relu and not layer.tail:
             layer.relu = True
         elif (
             head.op == "conv"
@@ -93,6 +93,10 @@ def _layer(graph: Graph, head: Node, followers: Iterator[Node]) -> Fused:
             layer.pool = node  # ahead of the tail, which then has less to do
         elif is_product and _never_falls(node):
             layer.tail.append(node)
+        elif node.op == "batch_norm" and (layer.tail or head.op in ACTIVATIONS):
+            layer.tail.append(node)  # it rides on the activation's pass, but no pooling may overtake it
+            layer.names.append(node.name)
+            break
         else:
             break
         layer.names.append(node.name)

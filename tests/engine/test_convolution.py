@@ -80,7 +80,7 @@ def test_a_whole_network_in_blocks_and_groups(lanes, length):
 
 
 @pytest.mark.parametrize("sign", [1, -1])
-@pytest.mark.parametrize("activation", ["relu", "tanh", "gelu", "abs"])
+@pytest.mark.parametrize("activation", ["relu", "tanh", "gelu", "abs", "silu"])
 def test_pooling_moves_ahead_only_of_what_never_falls(sign, activation):
     graph = Graph((3, 41))
     conv(graph, 10, 3)

@@ -3,15 +3,21 @@
 from .. import steps
 from . import functions
 from .fields import Fields
-from .simd import Emitter, Float, Int, Pointer
+from .simd import Emitter, Float, Int, Pointer, Variable
 
 
 def unary(v: Emitter, step: Fields) -> None:
     lanes = 4 * v.lanes  # four chains at once hide the latency of a long polynomial
     parameter = v.splat(step.parameter, lanes)
     for name in v.switch(step.function, steps.UNARY):
+        phase = Variable(v.integer(0))
         for i in v.range(step.size, step=lanes):
-            (step.target + i).store(functions.UNARY[name]((step.source + i).vector(lanes), parameter))
+            y = Variable(functions.UNARY[name]((step.source + i).vector(lanes), parameter))
+            with v.builder.if_then((step.period > 0).llvm):
+                scales = step.affine + phase.value
+                y.value = y.value.fma(scales.vector(lanes), (scales + step.period).vector(lanes))
+                phase.value = (phase.value + lanes < step.period).choose(phase.value + lanes, 0)
+            (step.target + i).store(y.value)
 
 
 def binary(v: Emitter, step: Fields) -> None:
