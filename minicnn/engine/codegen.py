@@ -9,13 +9,13 @@ from .cpu import Cpu
 from .native import CALL, RUN
 
 
-def target_machine(cpu: Cpu, jit: bool = False) -> Any:
+def target_machine(cpu: Cpu) -> Any:
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()
     triple, name, features = description(cpu)
-    return llvm.Target.from_triple(triple).create_target_machine(
-        cpu=name, features=features, opt=3, reloc="pic", codemodel="small", jit=jit
-    )
+    # On Linux one object serves the JIT and the linker. Elsewhere it is built as Numba builds its own.
+    layout = {"reloc": "pic", "codemodel": "small"} if "linux" in triple else {"jit": True}
+    return llvm.Target.from_triple(triple).create_target_machine(name, features, opt=3, **layout)
 
 
 def description(cpu: Cpu) -> tuple[str, str, str]:

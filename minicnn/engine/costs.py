@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from . import toom
-from .cpu import MAX_TILE_VECTORS, Cpu
+from .cpu import Cpu
 
 TYPICAL_GROUP = 8  # windows that share their weights in a batch
 NEAR_BYTES = 28  # read in a cycle from the L2 cache
@@ -148,7 +148,7 @@ def _methods(original: Geometry, cpu: Cpu, max_amplification: float, bandwidth: 
                 fixed += STEP_CYCLES + original.rows * (3 + 2 * ceil_div(original.filters, cpu.lanes))
             stream = p.weight_bytes / bandwidth
             vectors = ceil_div(p.width, cpu.lanes)
-            for panels in {ceil_div(vectors, most) for most in range(1, MAX_TILE_VECTORS + 1)}:
+            for panels in {ceil_div(vectors, most) for most in cpu.tile_widths}:
                 alone, grouped = (
                     _overlapped(_product_cycles(p, windows, panels, cpu), stream) / windows + fixed
                     for windows in (1, TYPICAL_GROUP)

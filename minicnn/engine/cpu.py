@@ -17,14 +17,17 @@ class Cpu(NamedTuple):
     name: str = ""
     features: str = ""
 
+    @property
+    def tile_widths(self) -> range:
+        """In vectors. The widest tiles keep the multipliers busy on a layer with only a row or two."""
+        return range(1, self.registers // 4 + 1)
+
     def tile_rows(self, vectors: int) -> int:
         """The tallest tile of this width whose sums and operands all stay in registers."""
         if self.neon:  # each row holds four inputs in a register of its own
             return min(8, (self.registers - 1 - vectors) // (vectors + 1))
         return min(8, (self.registers - 4) // vectors)
 
-
-MAX_TILE_VECTORS = 4
 
 AVX512 = Cpu(16, 32, False, l2_bytes=1024 * 1024)
 AVX2 = Cpu(8, 16, False)

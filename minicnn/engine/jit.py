@@ -80,7 +80,8 @@ def _probe_windows(graph: Graph) -> Any:
 def _kernels(cpu: Cpu) -> tuple[Any, Kernels]:
     """The engine that owns the code's memory, and the code's entry points."""
     code = machine_code(cpu)
-    engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), codegen.target_machine(cpu, jit=True))
+    # llvmlite's memory manager keeps code and constants close enough for relative addresses.
+    engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), codegen.target_machine(cpu), use_lmm=True)
     engine.add_object_file(llvm.ObjectFileRef.from_data(code))
     engine.finalize_object()
     return engine, Kernels.find(engine.get_function_address)

@@ -12,7 +12,7 @@ from minicnn.engine.plan import plan
 from minicnn.graph import Graph
 from tests.engine.harness import LANES, batch_norm, check, conv, noise, small_cnn, then
 
-TILE_EDGES = [1, 2, 3, 4, 5, 7, 8, 9, 15, 16, 17, 20, 24, 31, 32, 33, 48, 50, 63, 64, 65, 80]
+TILE_EDGES = [1, 2, 3, 4, 5, 7, 8, 9, 15, 16, 17, 20, 24, 31, 32, 33, 48, 50, 63, 64, 65, 80, 112, 128, 129]
 
 
 def forced(graph, lanes, pick):
@@ -27,7 +27,7 @@ def forced(graph, lanes, pick):
 @st.composite
 def layers(draw):
     groups = draw(st.sampled_from([1, 1, 1, 2, 3, 4]))
-    channels, filters = (groups * draw(st.sampled_from(TILE_EDGES[: 22 // groups + 4])) for _ in range(2))
+    channels, filters = (groups * draw(st.sampled_from(TILE_EDGES[: 25 // groups + 4])) for _ in range(2))
     taps, stride = draw(st.integers(1, 26)), draw(st.sampled_from([1, 1, 1, 2, 3, 4, 5]))
     dilation = draw(st.sampled_from([1, 1, 1, 2, 3, 8]))
     padding = [draw(st.integers(0, taps * dilation)) for _ in range(2)]

@@ -3,7 +3,6 @@
 from functools import partial
 from typing import Any, NamedTuple
 
-from ..cpu import MAX_TILE_VECTORS
 from ..steps import Finish
 from .fields import Fields
 from .simd import Emitter, Float, Int, Pointer, Variable
@@ -22,7 +21,7 @@ def matmul(v: Emitter, step: Fields) -> None:
     # With tiles of two heights, both use a repeat's weights before the next ones evict them.
     repeats = (tall_tiles > 0).choose(v.integer(1), step.repeats)
     tallest = v.cpu.tile_rows(1)
-    shapes = [(rows, width) for width in range(1, MAX_TILE_VECTORS + 1) for rows in range(1, tallest + 1)]
+    shapes = [(rows, width) for width in v.cpu.tile_widths for rows in range(1, tallest + 1)]
 
     weights = Variable(step.weights)
     # Right to left, so that a row's overhang lands where the next row is yet to be written.
