@@ -12,6 +12,7 @@ import numpy as np
 
 from minicnn.cli.common import print_table
 from minicnn.engine.cpu import TARGETS
+from minicnn.engine.jit import JitBackend
 from minicnn.engine.plan import plan
 from minicnn.model import WEIGHTS
 
@@ -76,7 +77,8 @@ def estimate(code: MachineCode, board: Board, trace: Trace) -> list[str]:
 def emulate(code: MachineCode, target: str, network: str) -> Trace:
     sources = Sources(str(WEIGHTS / "cwru.npz") if network == "cwru" else network)
     windows, outputs = sources.check()
-    trace = code.run(plan(sources.graph, TARGETS[target]), windows[0])
+    amplification = JitBackend().affordable_amplification(sources.graph)  # as `minicnn compile` plans
+    trace = code.run(plan(sources.graph, TARGETS[target], max_amplification=amplification), windows[0])
     np.testing.assert_allclose(
         trace.outputs, outputs[0], rtol=0, atol=TOLERANCE * max(1, np.abs(outputs).max())
     )

@@ -12,8 +12,9 @@ import numpy as np
 import unicorn
 from unicorn import arm64_const as arm
 
-from minicnn.engine import codegen
+from minicnn.engine.cache import machine_code
 from minicnn.engine.cpu import Cpu
+from minicnn.engine.native import RUN
 from minicnn.engine.program import Program
 from minicnn.graph import Array
 
@@ -45,9 +46,9 @@ class MachineCode:
     def __init__(self, cpu: Cpu) -> None:
         with tempfile.TemporaryDirectory() as temporary:
             code, script, elf, flat = (Path(temporary, name) for name in ("code.o", "script", "elf", "flat"))
-            code.write_bytes(codegen.object_code(cpu))
+            code.write_bytes(machine_code(cpu))
             script.write_text(f"SECTIONS {{ . = {BASE}; .text : {{ *(.text*) }} }}")
-            link = "-T", script, "-e", codegen.SYMBOL, code, "-o"
+            link = "-T", script, "-e", RUN, code, "-o"
             llvm_tool("ld.lld", *link, elf)
             llvm_tool("ld.lld", *link, flat, "--oformat=binary")
             listing = llvm_tool("llvm-objdump", "-d", "--no-show-raw-insn", elf)
@@ -99,6 +100,6 @@ class MachineCode:
         core.hook_add(unicorn.UC_HOOK_BLOCK, count)
         accesses = unicorn.UC_HOOK_MEM_READ | unicorn.UC_HOOK_MEM_WRITE
         core.hook_add(accesses, lambda _, kind, address, *rest: lines.append(address // LINE_BYTES))
-        core.emu_start(next(at for at, name in self.functions.items() if name == codegen.SYMBOL), BASE - 4)
+        core.emu_start(next(at for at, name in self.functions.items() if name == RUN), BASE - 4)
         results = np.frombuffer(core.mem_read(addresses[-1], outputs.nbytes), np.float32)
         return Trace(results.reshape(outputs.shape), blocks, lines)
