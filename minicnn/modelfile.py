@@ -129,5 +129,5 @@ def _parse(arrays: dict[str, Array]) -> ModelFile:
     metadata["normalisation"] = Normalisation(**metadata["normalisation"])
     if metadata["familiarity"] is not None:
         tables = {key: arrays[f"familiarity.{key}"] for key in _TABLES}
-        metadata["familiarity"] = Familiarity(**metadata["familiarity"], **tables)
+        metadata["familiarity"] = Familiarity(**(metadata["familiarity"] | tables))
     return ModelFile(graph, Metadata(**metadata), arrays["check_inputs"], arrays["check_outputs"])

@@ -2,7 +2,6 @@
 
 import argparse
 import re
-from pathlib import Path
 
 from ..exporter import export
 from ..metadata import NORMALISATIONS, Normalisation
@@ -26,7 +25,9 @@ def shape(text: str) -> list[int]:
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("source", metavar="SOURCE", help="an .onnx file, or file.py:Class")
-    parser.add_argument("model", type=Path, metavar="MODEL", help="the .npz file to write")
+    parser.add_argument(
+        "-o", "--output", dest="model", required=True, metavar="FILE", help="the .npz to write"
+    )
     parser.add_argument("--input-shape", type=shape, metavar="C,L", help="one window's channels and length")
     add_source_options(parser)
     about = parser.add_argument_group("what the network was trained on")
@@ -70,7 +71,7 @@ def run(args: argparse.Namespace) -> int:
             "layers": len(graph.nodes),
         }
         checked = {"backends": verification.backends, "error": verification.error}
-        print_json({"model": str(args.model), **facts, "healthy_class": metadata.healthy_class, **checked})
+        print_json({"model": args.model, **facts, "healthy_class": metadata.healthy_class, **checked})
         return 0
     print(f"Wrote {args.model}: {len(graph.nodes)} layers, {graph.input_shape} -> {graph.output_shape}.")
     print(f"Checked layer by layer: {verification.summary}.")

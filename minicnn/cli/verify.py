@@ -3,7 +3,7 @@
 import argparse
 
 from ..exporter import Verification, verify
-from ..exporter.comparison import TOLERANCE, Errors
+from ..exporter.comparison import OUTPUT, TOLERANCE, Errors
 from ..model import load
 from ..recordings import find_recordings
 from .common import add_backend_option, print_json, print_table
@@ -13,7 +13,7 @@ from .source_options import add_source_options, source_of, users_prints_aside
 
 
 class _SourceThenRecordings(argparse.Action):
-    """Before Python 3.13, argparse cannot take `MODEL --against SOURCE recordings` otherwise."""
+    """argparse would refuse the recordings in `MODEL --against SOURCE RECORDING...` otherwise."""
 
     def __call__(self, parser, namespace, values, option_string=None):  # type: ignore[no-untyped-def]
         namespace.against, *namespace.more_recordings = values
@@ -52,6 +52,8 @@ def run(args: argparse.Namespace) -> int:
         print_json(verdict | vars(result) | {"layers": [vars(c) for c in result.layers]})
     else:
         _print(result)
+        if recordings and OUTPUT not in result.results:
+            print("The recordings were not used: on the NumPy back end they need --against.")
         if not result.passed and not args.against and not result.first_divergence:
             print("To find the layer, verify --against the checkpoint or the .onnx file.")
     return 0 if result.passed else 1

@@ -14,13 +14,14 @@ from . import axes, layers
 from . import pointwise as pw
 from .tensor import Tensor, binary, insist
 
-# PyTorch's tracer also reports these, whose results do not depend on their argument's values.
+# These take a tensor for its shape and type alone.
 SHAPE_ONLY = {
     *("zeros_like", "ones_like", "full_like", "empty_like"),
     *("new_zeros", "new_ones", "new_full", "new_empty", "new_empty_strided"),
 }
 RESHAPES = {"view", "_unsafe_view", "_reshape_alias", "squeeze", "unsqueeze", "alias", "detach"}
 SPLITS = {"split", "split_with_sizes", "unbind"}
+# These may give booleans, which the graph holds as zeros and ones.
 MASKS: dict[str, Callable[..., Any]] = {
     "gt": lambda _, a, b: pw.greater(a, b),
     "lt": lambda _, a, b: pw.greater(b, a),
@@ -28,8 +29,8 @@ MASKS: dict[str, Callable[..., Any]] = {
     "le": lambda _, a, b: 1 - pw.greater(a, b),
     "ne": lambda _, a, b: pw.differs(a, b),
     "eq": lambda _, a, b: 1 - pw.differs(a, b),
-    **dict.fromkeys(("logical_not", "bitwise_not"), lambda _, x: 1 - pw.differs(x, 0)),
-    **dict.fromkeys(("logical_and", "bitwise_and"), lambda _, a, b: pw.differs(a * b, 0)),
+    "bitwise_not": lambda _, x: 1 - x,
+    "bitwise_and": lambda _, a, b: a * b,
     "bitwise_or": lambda _, a, b: binary("maximum", a, b),
     **dict.fromkeys((*RESHAPES, "clone"), lambda _, x, *ignored, **also_ignored: x),
 }
@@ -120,6 +121,28 @@ def _variance(
     _: Any, x: Tensor, dim: Any = None, correction: float | None = None, keepdim: bool = False
 ) -> Tensor:
     return layers.variance(x, dim, 1 if correction is None else correction)
+
+
+def _deviation(*arguments: Any, **options: Any) -> Tensor:
+    return pw.power(_variance(*arguments, **options), 0.5)
+
+
+def _with_mean(spread: Callable[..., Tensor]) -> Callable[..., list[Tensor]]:
+    return lambda _, x, dim=None, **options: [spread(_, x, dim, **options), axes.reduce("mean", x, dim)]
+
+
+def _assign_where(_: Any, x: Tensor, indices: list[Any], value: Any) -> Tensor:
+    """`x[mask] = number`. A mask that depends on the input is the only index that is a Tensor."""
+    (mask,) = indices
+    insist(isinstance(mask, Tensor) and mask.shape == x.shape, "assignment by index is not supported")
+    return pw.where(mask, pw.number(value, "value"), x)
+
+
+def _unfold(shape: Any, x: Tensor, dim: int, size: int, step: int) -> Tensor:
+    dim %= x.ndim
+    starts = np.arange(shape[dim]) * step
+    taps = [axes.reshape(axes.take(x, dim, starts + tap), (*shape[:-1], 1)) for tap in range(size)]
+    return axes.concat(taps, -1)
 
 
 def _divide(_: Any, a: Any, b: Any, rounding_mode: str | None = None) -> Tensor:
@@ -213,7 +236,10 @@ OPERATORS: dict[str, Callable[..., Any]] = {
     **{name: _reduction(name.removeprefix("a")) for name in ("mean", "sum", "amax", "amin")},
     **{name: _extreme(name) for name in ("max", "min")},
     "var": _variance,
-    "std": lambda *arguments, **options: pw.power(_variance(*arguments, **options), 0.5),
+    "std": _deviation,
+    "var_mean": _with_mean(_variance),
+    "std_mean": _with_mean(_deviation),
+    "logsumexp": lambda _, x, dim, keepdim=False: layers.log_sum_exp(x, dim),
     "linalg_vector_norm": lambda _, x, order=2, dim=None, keepdim=False, dtype=None: layers.norm(
         x, order, dim
     ),
@@ -246,6 +272,7 @@ OPERATORS: dict[str, Callable[..., Any]] = {
     "mul": lambda _, a, b: a * b,
     "div": _divide,
     "addcmul": lambda _, x, a, b, value=1: x + a * b * value,
+    "lerp": lambda _, start, end, share: start + (end - start) * share,
     "neg": lambda _, x: -x,
     "reciprocal": lambda _, x: 1 / x,
     "pow": lambda _, base, exponent: pw.power(base, exponent),
@@ -261,7 +288,9 @@ OPERATORS: dict[str, Callable[..., Any]] = {
     "clamp_max": lambda _, x, high: pw.clamp(x, None, high),
     "where": lambda _, mask, a, b: pw.where(mask, a, b),
     "masked_fill": lambda _, x, mask, value: pw.where(mask, value, x),
+    "index_put": _assign_where,
     # Moving values
+    "unfold": _unfold,
     **dict.fromkeys(("_to_copy", "as_strided_"), lambda _, x, *ignored, **also_ignored: x),
     "copy": lambda shape, old, new, non_blocking=False: (
         axes.expand(new, shape) if isinstance(new, Tensor) else np.broadcast_to(new, shape)

@@ -25,8 +25,11 @@ PLAIN_DATA = [
     argparse.Namespace,
     np.ndarray,
     np.dtype,
-    np.float64().__reduce__()[0],
-    np.zeros(0).__reduce__()[0],
+    *(
+        (value.__reduce__()[0], f"numpy.{core}.multiarray.{name}")
+        for value, name in ((np.float64(), "scalar"), (np.zeros(0), "_reconstruct"))
+        for core in ("core", "_core")  # as NumPy 1 and NumPy 2 save them
+    ),
     *(type(np.dtype(code)) for code in "?bBhilqefdU"),
 ]
 

@@ -17,7 +17,7 @@ OUTPUT, STORED, PREDICT = "output", "stored outputs", "predict"
 REFERENCE = "numpy"
 _CHUNK = 7  # windows whose layers are in memory at a time
 
-Errors = dict[str, float]  # the largest on each back end, in the tolerance's unit
+Errors = dict[str, float]  # the largest on each back end
 
 
 class Expected(Protocol):
@@ -28,7 +28,7 @@ class Expected(Protocol):
         """The right values for some of the graph's nodes, the output always among them."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Reference:
     """A graph on the NumPy reference, where the source itself is not at hand."""
 
@@ -202,6 +202,7 @@ def _first_divergence(graph: Graph, layers: dict[str, LayerCheck], outputs_diffe
     for position, node in enumerate(graph.nodes):
         inherited = [origins[name] for name in node.inputs if name in origins]
         errors = [error for name, error in layers[node.name].errors.items() if name != REFERENCE]
-        if max(errors) > TOLERANCE if errors else inherited:  # a fused layer passes a difference on
+        differs = max(errors) > TOLERANCE if errors else inherited  # a fused layer passes a difference on
+        if differs:
             origins[node.name] = min(inherited, default=position)
     return graph.nodes[origins[graph.output]].name if outputs_differ and graph.output in origins else None

@@ -83,15 +83,16 @@ class OnnxSource(Source):
         builder, data = self.builder, _data_names(graph, self._input)
         operands = values | {"": None, self._input: builder.input}
         nodes = [node for node in graph.node if data.intersection(node.output)]
-        scopes = [_scope(node) for node in nodes]
-        parents = {scope[:i] for scope in scopes for i, letter in enumerate(scope) if letter == "."}
-        for builder.scope, run in groupby(zip(nodes, scopes, strict=True), key=lambda pair: pair[1]):
-            first_node = len(builder.graph.nodes)
-            for node, _ in run:
+        parents = {
+            scope[:i] for scope in map(_scope, nodes) for i, letter in enumerate(scope) if letter == "."
+        }
+        for scope, run in groupby(nodes, _scope):
+            builder.scope, first_node = scope, len(builder.graph.nodes)
+            for node in run:
                 operands |= self._translate_node(node, operands, values)
             result = operands[node.output[0]]
-            if builder.scope and builder.scope not in parents and isinstance(result, Tensor):
-                builder.name(builder.scope, result, first_node)
+            if scope and scope not in parents and isinstance(result, Tensor):
+                builder.name(scope, result, first_node)
         return operands
 
     def _translate_node(self, node: Any, operands: dict[str, Any], values: dict[str, Any]) -> dict[str, Any]:
@@ -142,12 +143,8 @@ def _spell_out_same_padding(node: Any) -> None:
     """PyTorch saves `padding="same"` as auto_pad, which onnxruntime cannot run together with a dilation."""
     given = _attributes(node)
     mode, kernel = given.get("auto_pad", ""), given.get("kernel_shape", [])
-    if (
-        node.op_type == "Conv"
-        and mode.startswith("SAME")
-        and len(kernel) == 1
-        and given.get("strides", [1]) == [1]
-    ):
+    is_plain = len(kernel) == 1 and given.get("strides", [1]) == [1]
+    if node.op_type == "Conv" and mode.startswith("SAME") and is_plain:
         given["pads"] = same_padding((kernel[0] - 1) * given.get("dilations", [1])[0], mode)
         del given["auto_pad"], node.attribute[:]
         node.attribute.extend(onnx.helper.make_attribute(*item) for item in given.items())
@@ -171,18 +168,13 @@ def _input_of(graph: Any, given: Shape | None) -> tuple[str, Any, int, Shape]:
     shown = "(" + ", ".join(str(size or "any") for size in declared) + ")"
     if given is None and not (declared and all(declared)):
         raise MinicnnError(f"its windows have shape {shown}; give input_shape (--input-shape)")
-    if (
-        given
-        and declared
-        and [size or own for size, own in zip(declared, given, strict=False)] != list(given)
-    ):
-        raise MinicnnError(f"its windows have shape {shown}, not {given}")
-    return (
-        inputs[0].name,
-        onnx.helper.tensor_dtype_to_np_dtype(tensor.elem_type),
-        batch,
-        given or tuple(declared),
+    shape = given or tuple(declared)
+    fits = len(shape) == len(declared) and all(
+        size in (0, own) for size, own in zip(declared, shape, strict=True)
     )
+    if declared and not fits:
+        raise MinicnnError(f"its windows have shape {shown}, not {given}")
+    return inputs[0].name, onnx.helper.tensor_dtype_to_np_dtype(tensor.elem_type), batch, shape
 
 
 def _session(model: Any) -> Any:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..graph import Array
+from ..graph import Array, Shape
 from . import axes
 from .pointwise import power, unary
 from .tensor import Operand, Tensor, insist, shape_of
@@ -144,7 +144,7 @@ def _per_channel(op: str, x: Tensor, weights: dict[str, Array], **attrs: Any) ->
     _constants(*weights.values())
     x.own_axis(1)
     rows, channels, *rest = x.window_shape
-    layout = (rows * channels, prod(rest)) if rest else (rows * channels,)
+    layout: Shape = (rows * channels, prod(rest)) if rest else (rows * channels,)
     if x.node_shape[:1] == layout[:1]:
         layout = x.node_shape
     weights = {key: _repeated(weight, rows) for key, weight in weights.items()}
@@ -208,3 +208,8 @@ def norm(x: Tensor, order: float, over: Sequence[int] | None) -> Tensor:
         return axes.reduce("max", unary("abs", x), over)
     insist(order > 0, f"a norm of order {order} is not supported")
     return power(axes.reduce("sum", power(x if order == 2 else unary("abs", x), order), over), 1 / order)
+
+
+def log_sum_exp(x: Tensor, over: Sequence[int]) -> Tensor:
+    peak = axes.reduce("max", x, over)
+    return unary("log", axes.reduce("sum", unary("exp", x - peak), over)) + peak

@@ -78,9 +78,9 @@ def _gemm(step: Step, a: Any, b: Any, bias: Any = None) -> Tensor:
     return layers.scaled_matmul(a, b, bias, step("alpha", 1), step("beta", 1))
 
 
-def _batch_norm(step: Step, x: Tensor, *weights: Array) -> Tensor:
+def _batch_norm(step: Step, x: Tensor, weight: Array, bias: Array, mean: Array, variance: Array) -> Tensor:
     insist(not step("training_mode") and len(step.shapes) == 1, layers.BATCH_STATISTICS)
-    return layers.batch_norm(x, *weights, step("epsilon", 1e-5))  # type: ignore[call-arg]
+    return layers.batch_norm(x, weight, bias, mean, variance, step("epsilon", 1e-5))
 
 
 def _group_norm(step: Step, x: Tensor, weight: Array, bias: Array) -> Tensor:
@@ -232,6 +232,7 @@ OPERATORS: dict[str, Callable[..., Any]] = {
     "ReduceL1": _reduction(lambda x, over: layers.norm(x, 1, over)),
     "ReduceL2": _reduction(lambda x, over: layers.norm(x, 2, over)),
     "ReduceSumSquare": _reduction(lambda x, over: axes.reduce("sum", x * x, over)),
+    "ReduceLogSumExp": _reduction(layers.log_sum_exp),
     "Softmax": _softmax("softmax"),
     "LogSoftmax": _softmax("log_softmax"),
     # Activations

@@ -42,7 +42,7 @@ class Source(ABC):
         for batch in self._batches(windows):
             values = self._values(batch, [key for key, _ in probes.values()])
             for name, (key, tensor) in probes.items():
-                rows[name].append(tensor.by_window(values[key]))
+                rows[name].append(tensor.by_window(values[key].astype(np.float32, copy=False)))
         traced = {name: np.concatenate(parts)[: len(windows)] for name, parts in rows.items()}
         return traced | {self.graph.output: self.outputs(windows).reshape(len(windows), -1)}
 
@@ -82,7 +82,10 @@ def first_run(
         except Exception as error:  # a user's code may raise anything
             failures.append(error)
     cause = f"{type(failures[0]).__name__}: {failures[0]}"
-    raise MinicnnError(f"{who} fails on a batch of windows of shape {input_shape}: {cause}") from failures[0]
+    hint = " (the input shape leaves out the batch)" * (len(input_shape) > 2)
+    raise MinicnnError(
+        f"{who} fails on a batch of windows of shape {input_shape}{hint}: {cause}"
+    ) from failures[0]
 
 
 def choose_output(shapes: dict[Any, Shape], wanted: int | str | None, size: int) -> Any:

@@ -70,6 +70,12 @@ def assigned_slices(x):
     return out
 
 
+def assigned_by_mask(x):
+    y = x.clone()
+    y[y < 0] = 0.5
+    return y
+
+
 def in_place_on_a_view(x):
     y = x * 2
     y.transpose(1, 2).relu_()
@@ -153,6 +159,12 @@ def idioms():
         "masks": calls(
             lambda x: torch.where(x > 0.5, x, 0.1 * x) + (x <= 0).float() + x.masked_fill(x < -1, 3)
         ),
+        "moments": calls(lambda x: torch.mul(*torch.std_mean(x, 2)) + torch.mul(*torch.var_mean(x, 2))),
+        "log_sum_exp": calls(lambda x: torch.lerp(x, x * x, 0.3).logsumexp(2)),
+        "threshold": nn.Threshold(0.1, 0.1),
+        "assigned_by_mask": calls(assigned_by_mask),
+        "unfold": calls(lambda x: x.unfold(2, 4, 3).amax(-1)),
+        "logic": calls(lambda x: x * (((x > 0) & ~(x >= 1)) | (x < -1)).float()),
         "parameters": Net(
             lambda s, x: x * s.gain + s.shift.tanh(), gain=parameter(4, 1), shift=parameter(21)
         ),

@@ -10,7 +10,7 @@ from tests.export.idioms import IDIOMS, SHAPE, F
 # PyTorch's TorchScript exporter cannot save these, or saves another function.
 NOT_IN_OLD_ONNX = {
     *("adaptive_avg_uneven", "adaptive_max_uneven", "channel_shuffle", "instance_norm_tracked"),
-    *("overwritten_before_its_second_use", "in_place_on_a_view", "CELU(alpha=0.5)"),
+    *("overwritten_before_its_second_use", "in_place_on_a_view", "CELU(alpha=0.5)", "threshold"),
 }
 
 

@@ -151,7 +151,13 @@ def prefixed(prefix, state):
 def export_checkpoint(saved, folder):
     (folder / "network.py").write_text(NETWORK_FILE)
     torch.save(saved, folder / "best.pt")
-    files = [f"{folder}/network.py:Small", str(folder / "m.npz"), "--checkpoint", str(folder / "best.pt")]
+    files = [
+        f"{folder}/network.py:Small",
+        "-o",
+        str(folder / "m.npz"),
+        "--checkpoint",
+        str(folder / "best.pt"),
+    ]
     return main(["export", *files, "--input-shape", "2,16"])
 
 
@@ -179,6 +185,21 @@ def test_checkpoints_as_people_save_them(form, tmp_path):
     assert export_checkpoint(CHECKPOINTS[form](module.state_dict()), tmp_path) == 0
     assert_close(minicnn.load(tmp_path / "m.npz")(noise((2, 16))), torch_outputs(module, noise((2, 16))))
     assert minicnn.verify(tmp_path / "m.npz", tmp_path / "best.pt")
+
+
+def test_a_checkpoint_from_numpy_1(tmp_path):
+    from minicnn.exporter.checkpoints import load_weights
+
+    path, module = tmp_path / "best.pt", nn.Linear(2, 1)
+    saved = {
+        "model": {"weight": torch.ones(1, 2), "bias": torch.ones(1)},
+        "losses": np.ones(3),
+        "best": np.float32(1),
+    }
+    torch.save(saved, path, _use_new_zipfile_serialization=False)
+    path.write_bytes(path.read_bytes().replace(b"numpy._core", b"numpy.core"))
+    load_weights(module, path)
+    assert module.weight.tolist() == [[1, 1]]
 
 
 @pytest.mark.parametrize(

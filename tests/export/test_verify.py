@@ -240,15 +240,8 @@ def test_the_export_command(folder, tmp_path, capsys):
     options = (
         "--input-shape 2x256 --classes ok,inner,outer --channels x,y --rate 1000 --mean=-1,0 --std 2,3 --json"
     )
-    argv = (
-        "export",
-        CLASS[0],
-        tmp_path / "m.npz",
-        *CLASS[1:],
-        "--checkpoint",
-        folder / "best.pt",
-        *options.split(),
-    )
+    files = "--checkpoint", folder / "best.pt", "-o", tmp_path / "m.npz"
+    argv = "export", *CLASS, *files, *options.split()
     status, out, _ = command(capsys, *argv)
     assert (status, json.loads(out)["healthy_class"]) == (0, "ok")
     contents = modelfile.read(tmp_path / "m.npz")
@@ -267,7 +260,7 @@ def test_the_export_command(folder, tmp_path, capsys):
     ],
 )
 def test_the_export_command_explains_a_bad_source(source, cause, tmp_path, capsys):
-    status, _, err = command(capsys, "export", source, tmp_path / "m.npz", "--input-shape", "1,64")
+    status, _, err = command(capsys, "export", source, "-o", tmp_path / "m.npz", "--input-shape", "1,64")
     assert status == 1
     assert cause in err
 
@@ -279,7 +272,14 @@ def test_a_file_in_a_package_that_prints(tmp_path, capsys):
     (package / "parts.py").write_text("from torch.nn import ReLU\nprint('loading')")
     (package / "net.py").write_text("from .parts import ReLU\ndef build(): return ReLU()")
     status, out, _ = command(
-        capsys, "export", f"{package}/net.py:build", tmp_path / "m.npz", "--input-shape", "1,8", "--json"
+        capsys,
+        "export",
+        f"{package}/net.py:build",
+        "-o",
+        tmp_path / "m.npz",
+        "--input-shape",
+        "1,8",
+        "--json",
     )
     assert (status, json.loads(out)["layers"]) == (0, 1)
 

@@ -27,11 +27,14 @@ def every_operator(self, x):
 
 
 if __name__ == "__main__":
+    path = Path(__file__).with_name(f"format-{FORMAT_VERSION}.npz")
+    if path.exists():
+        raise SystemExit(f"{path} exists, and must stay as it is")
     layers = {"conv": nn.Conv1d(2, 4, 5, 2, 1, 2, 2), "norm": nn.BatchNorm1d(4), "act": nn.PReLU(4)}
     module = Net(every_operator, **layers, features=nn.Tanh(), fc=nn.Linear(32, 3))
     minicnn.export(
         seasoned(module),
-        Path(__file__).with_name(f"format-{FORMAT_VERSION}.npz"),
+        path,
         (2, 32),
         ["Normal", "inner", "äußere"],
         ["DE", "FE"],
