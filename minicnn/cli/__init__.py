@@ -23,19 +23,23 @@ COMMANDS = {
 }
 
 
-def main(argv: Sequence[str] | None = None) -> int:
-    argv = sys.argv[1:] if argv is None else list(argv)
+def _parse(argv: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="minicnn", description="Fast 1D CNNs for bearing faults.")
     parser.add_argument("--version", action="version", version=f"minicnn {__version__}")
-    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
-    for name, summary in COMMANDS.items():
-        command = commands.add_parser(name, help=summary, description=summary)
-        command.add_argument("--json", action="store_true", help="print one JSON object a line")
-        if argv[:1] == [name]:  # only the chosen command is imported
-            module = import_module(f".{name}", __name__)
-            module.configure(command)
-            command.set_defaults(run=module.run)
-    args = parser.parse_args(argv)
+    choices = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    commands = {
+        name: choices.add_parser(name, help=text, description=text) for name, text in COMMANDS.items()
+    }
+    name = parser.parse_args(argv[:1]).command
+    module = import_module(f".{name}", __name__)  # only the chosen command is imported
+    commands[name].add_argument("--json", action="store_true", help="print one JSON object a line")
+    module.configure(commands[name])
+    # Intermixed, so that files may come before, between and after the options.
+    return commands[name].parse_intermixed_args(argv[1:], argparse.Namespace(command=name, run=module.run))
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    args = _parse(sys.argv[1:] if argv is None else list(argv))
     try:
         status: int = args.run(args)
         sys.stdout.flush()

@@ -12,24 +12,14 @@ from .recording_options import add_recording_options
 from .source_options import add_source_options, source_of, users_prints_aside
 
 
-class _SourceThenRecordings(argparse.Action):
-    """argparse would refuse the recordings in `MODEL --against SOURCE RECORDING...` otherwise."""
-
-    def __call__(self, parser, namespace, values, option_string=None):  # type: ignore[no-untyped-def]
-        namespace.against, *namespace.more_recordings = values
-
-
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", nargs="?", default="cwru", metavar="MODEL", help="default: cwru")
     parser.add_argument("recordings", nargs="*", metavar="RECORDING", help="add real windows to the check")
     parser.add_argument(
         "--against",
-        nargs="+",
-        action=_SourceThenRecordings,
-        metavar=("SOURCE", "RECORDING"),
+        metavar="SOURCE",
         help="an .onnx file, a checkpoint or file.py:Class; default: the outputs stored in the model",
     )
-    parser.set_defaults(more_recordings=[])
     add_source_options(parser)
     add_recording_options(parser)
     add_backend_option(parser)
@@ -37,8 +27,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     model = load(args.model, args.backend)
-    named = [*args.recordings, *args.more_recordings]
-    recordings = find_recordings(named) if named else []
+    recordings = find_recordings(args.recordings) if args.recordings else []
     with users_prints_aside():
         options = {"sample_rate": args.rate, "channels": args.channels, "output": args.output_key}
         result = verify(model, source_of(args.against, args), recordings, **options)
