@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 PIECE_VALUES = 2**17  # in the windows of one batch: a longer chunk is taken in pieces
 LONGEST_PIECE = 2**19  # raw samples
-DRIFT_SECONDS = 0.15  # between two readings of offset and level
+DRIFT_SECONDS = 0.3  # between two readings of offset and level
 
 
 class Monitor:
@@ -101,7 +101,7 @@ class Monitor:
 
     @property
     def drift(self) -> dict[str, Drift]:
-        """Each sensor's latest offset and level, once it has given about a second of sound signal."""
+        """Each sensor's latest offset and level, once it has given about two seconds of sound signal."""
         return dict(self._drift.latest)
 
     def push(self, chunk: Any) -> list[Prediction]:
