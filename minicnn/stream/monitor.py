@@ -150,10 +150,9 @@ class Monitor:
         self._resampled = raw.count
         if to_the_end:
             self._signal.append(resampler.flush())
-        places = (
-            np.arange(unfiltered.count, self._signal.count, dtype=np.int64) * resampler.down // resampler.up
-        )
-        unfiltered.append(raw.take(places))
+        start = unfiltered.count * resampler.down // resampler.up
+        places = resampler.places(unfiltered.count, self._signal.count, start)
+        unfiltered.append(raw.view(start, raw.count).take(places, 1))
 
     def _predict(self) -> list[Prediction]:
         start, length, hop = self._next, self._length, self.hop

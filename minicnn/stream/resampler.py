@@ -47,6 +47,13 @@ class Resampler:
         """How many samples `push` needs before it has given this many."""
         return (outputs - 1) * self.down // self.up + self.reach + 1
 
+    def places(self, first: int, stop: int, origin: int) -> Array:
+        """The input at or before each of these outputs, counted from input `origin`."""
+        outputs = np.arange(
+            first, stop, dtype=np.int64
+        )  # on a 32-bit system, NumPy's own would wrap in hours
+        return (outputs * self.down // self.up - origin).astype(np.intp)
+
     def push(self, chunk: Array) -> Array:
         """The float32 outputs that this chunk completes."""
         chunk = np.asarray(chunk, np.float32)
@@ -80,7 +87,7 @@ class Resampler:
             return self._filter(x, origin, first, self._made)
         out = self._filter(np.where(finite, x, np.float32(0)), origin, first, self._made)
         bad_before = np.pad(np.cumsum(~finite, 1), ((0, 0), (1, 0)))
-        taps = np.arange(first, self._made) * self.down // self.up - origin
+        taps = self.places(first, self._made, origin)
         out[bad_before[:, taps + 2 * self.reach + 1] > bad_before[:, taps]] = np.nan
         return out
 

@@ -31,9 +31,6 @@ class RingBuffer:
     def view(self, start: int, stop: int) -> Array:
         return self._samples[:, start - self._origin : stop - self._origin]
 
-    def take(self, positions: Array) -> Array:
-        return self._samples.take(positions - self._origin, 1)
-
     def windows(self, start: int, count: int, hop: int, length: int) -> Array:
         """A view (count, channels, length)."""
         samples = self._samples
