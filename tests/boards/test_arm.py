@@ -1,4 +1,4 @@
-"""Real aarch64 Python under qemu. It proves results and instruction sets, never speed."""
+"""Real ARM Python under qemu. It proves results and instruction sets, never speed."""
 
 import os
 import subprocess
@@ -88,6 +88,10 @@ def test_cross_compiled_folders_agree_with_pytorch(target, core, model_files, co
     check_on_arm(core, "compiled", folders, tmp_path)
     done = on_arm(core, "-I", folders[0] / "minicnn_loader.py")
     assert done.returncode == 0 and "agrees" in done.stdout, done.stderr
+
+
+def test_a_32_bit_system_runs_the_numpy_back_end(model_files, tmp_path):
+    check_on_arm("cortex-a7", "numpy", model_files, tmp_path)
 
 
 @pytest.mark.parametrize("target, cause", [("pi5", "this CPU lacks"), ("native", "on aarch64")])
