@@ -14,11 +14,11 @@ from minicnn.cli.common import print_table
 from minicnn.engine.cpu import TARGETS
 from minicnn.engine.jit import JitBackend
 from minicnn.engine.plan import plan
+from minicnn.exporter.comparison import TOLERANCE
 from minicnn.model import WEIGHTS
 
 from ..race.cases import NAMED
 from ..race.sources import Sources
-from ..race.tuning import TOLERANCE
 from ..timing import report
 from .machine_code import Block, MachineCode, Trace
 from .models import BOARDS, Board

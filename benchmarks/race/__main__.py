@@ -1,6 +1,7 @@
 """Race minicnn against other runtimes: the same network in float32, on one thread, through Python.
 
-The first run converts each network and finds each peer's best settings, which takes minutes; both are cached.
+The first run converts each network and finds each peer's best settings, which takes minutes; both are cached
+in ~/.cache/minicnn-race. A board without PyTorch can race with a copy of that folder from a workstation.
 """
 
 import argparse
@@ -10,6 +11,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from minicnn.cli.common import print_json
+from minicnn.errors import MinicnnError
 
 from . import cases, heats, results
 from .entrants import ENTRANTS
@@ -48,7 +50,10 @@ def main() -> None:
         for batch in args.batches or ((1, 256) if network in cases.NAMED else (1,))
     ]
     os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")  # for the workers
-    heats.prepare(card, names, args.retune)
+    try:
+        heats.prepare(card, names, args.retune)
+    except MinicnnError as error:
+        parser.exit(1, f"{error}\n")
     if args.prepare:
         for heat in card:
             for name, cause in heat.failures.items():

@@ -26,7 +26,7 @@ def print_times(heats: Sequence[Heat], names: Sequence[str]) -> None:
         return [
             *network,
             *times,
-            f"{heat.speedup():.2f}x",
+            "-" if isnan(heat.speedup()) else f"{heat.speedup():.2f}x",
             f"{heat.share_of_peak:.0%} of {heat.peak_gmacs:.0f}",
         ]
 

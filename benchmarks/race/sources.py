@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from minicnn import modelfile
+from minicnn.errors import require
 from minicnn.graph import Array, Graph
 
 from . import cases
@@ -32,6 +33,7 @@ class Sources:
             return Path(self.name)
 
         def export(folder: Path) -> None:
+            require("torch", "race")
             from . import networks
 
             networks.export(self.name, folder)

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from minicnn.exporter.comparison import TOLERANCE
 from minicnn.files import atomic_write
 
 from ..timing import Timer, take_turns, timer
@@ -18,7 +19,6 @@ from .entrants import ENTRANTS
 from .sources import Sources, arrange
 
 Settings = dict[str, Any]
-TOLERANCE = 1e-4  # times max(1, largest |output|)
 SLICES = (1, 4, 16, 64)  # a peer may run a batch in slices that fit its caches
 
 _entered: dict[str, Timer] = {}
@@ -70,7 +70,8 @@ def enter(name: str, network: str, batch: int) -> dict[str, Any]:
         settings = json.loads(settings_file(name, network, batch).read_text())
     call, error = _checked_call(name, Sources(network), batch, settings)
     _entered[name] = timer(call)
-    return {"version": version(entrant.distribution), "settings": settings, "error": error}
+    runs_on = f"{entrant.distribution} {version(entrant.distribution)}"
+    return {"version": runs_on, "settings": settings, "error": error}
 
 
 def run_round(name: str) -> float:
