@@ -46,6 +46,7 @@ class Strikes:
     fading: float = 0.0  # of the log of their strength from turn to turn: a ball's defect rolls in and out
     sharpness: float = 1.0  # the power of the load that a strike follows
     pattern: tuple[float, ...] = (1.0,)  # strengths that repeat, as those of unequal balls do
+    aliased: bool = False  # each falls on a whole sample, which adds lines, as a sensor without a filter does
 
 
 @dataclass(frozen=True)
@@ -165,11 +166,12 @@ def _strike(strikes: Strikes, turns: Array, random: np.random.Generator) -> Arra
     if strikes.fading:
         knots = np.arange(0, turns[-1] + 2, 2)
         strengths *= np.exp(np.interp(angles, knots, random.normal(0, strikes.fading, len(knots))))
-    return _pulses(np.interp(angles, turns, np.arange(len(turns))), strengths, len(turns))
+    positions = np.interp(angles, turns, np.arange(len(turns)))
+    return _pulses(positions.round() if strikes.aliased else positions, strengths, len(turns))
 
 
 def _pulses(positions: Array, strengths: Array, count: int) -> Array:
-    """Band-limited impulses. Rounding to the nearest sample would add jitter that no machine has."""
+    """Band-limited impulses, which may fall between two samples."""
     samples = positions.astype(int)[:, None] + _PULSE
     offsets = samples - positions[:, None]
     shapes = strengths[:, None] * np.sinc(offsets) * np.sinc(offsets / 4)

@@ -24,6 +24,7 @@ LEAST_SAMPLES_PER_STRIKE = 12
 LARGEST_ORDER = 60  # of a defect; more is a frequency in Hz
 LEAST_LEVELS = 4
 STUCK_SHARE = 0.1
+DITHER = 0.003  # of a stretch's standard deviation
 _FINDINGS = {"inner": "inner race", "outer": "outer race", "ball": "ball", None: "no defect found"}
 
 
@@ -81,7 +82,7 @@ def diagnose(
     chances = np.empty((count, len(CLASSES)))
     clearest = {}  # for each part, the stretch that speaks most for it
     for i, stretch in enumerate(np.array_split(signal, count)):
-        found = features(stretch, sample_rate, rpm, bearing)
+        found = features(_dithered(stretch), sample_rate, rpm, bearing)
         chances[i] = model(found.table)
         for column, part in enumerate(PARTS, 1):
             if part not in clearest or chances[i, column] > clearest[part][0]:
@@ -101,6 +102,13 @@ def diagnose(
 @lru_cache
 def _network(backend: str) -> Model:
     return load("diagnosis", backend)
+
+
+def _dithered(stretch: Array) -> Array:
+    """In a signal without noise, whitening would raise the rounding of a pure tone into a train of strikes."""
+    return stretch + DITHER * stretch.std(dtype=float) * np.random.default_rng(0).standard_normal(
+        len(stretch)
+    )
 
 
 def _one_sensor(signal: Any) -> Array:

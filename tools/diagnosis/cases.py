@@ -26,7 +26,7 @@ class Case:
     defect_hz: float  # the true one; 0 without a defect
 
 
-def draw(seed: int, fault: str | None, trouble: str | None = None, seconds: float | None = None) -> Case:
+def draw(seed: int, fault: str | None, trouble: str | None = None) -> Case:
     """A machine with this `trouble`, which is no bearing defect, and by chance with others."""
     random = np.random.default_rng(seed)
     bearing = _bearing(random)
@@ -34,29 +34,44 @@ def draw(seed: int, fault: str | None, trouble: str | None = None, seconds: floa
     rpm *= random.uniform(0.95, 1)
     fastest = max(map(bearing.order, PARTS))
     rate = fastest * rpm / 60 * _spread(random, 12, 400 if random.random() < 0.15 else 80)
-    turns = random.uniform(15, 90) if seconds is None else seconds * rpm / 60
+    turns = random.uniform(15, 90)
     time = np.linspace(0, 1, round(turns * 60 / rpm * rate))
     wander = np.interp(time, np.linspace(0, 1, 4), random.normal(0, _spread(random, 1e-5, 2e-3), 4))
     speed = rpm * (1 + wander)
 
     housing = _resonances(random, rate, rpm)
     machine = Machine(bearing, rpm, rate, housing, _spread(random, 0.002, 0.1), tones=_tones(bearing, random))
+    rare = np.random.default_rng([seed, 1])
+    ideal, fluttering, coarse = rare.random(3) < (0.1, 0.08, 0.05)
+    if ideal:  # as from a signal generator, which is how people first try a tool
+        quiet, speed = _spread(rare, 1e-7, 0.1), np.full_like(speed, rpm)
+        tones = machine.tones[: rare.integers(3)] if rare.random() < 0.6 else machine.tones
+        machine = replace(machine, noise=quiet * machine.noise, rumble=quiet * machine.rumble, tones=tones)
     troubles = tuple(name for name in TROUBLES if name == trouble or random.random() < 0.15)
     for name in troubles:
         machine = _with_trouble(machine, name, random)
     signal = simulate(machine, rpm=speed, seed=int(random.integers(2**62)))
+    if fluttering:  # the whole signal swells with the shaft or with the mains
+        hz = rare.choice([rpm / 60, rpm / 30, 100, 120])
+        signal *= 1 + rare.uniform(0.2, 1) * np.sin(2 * np.pi * hz / rate * np.arange(len(signal)))
 
     defect_hz = 0.0
     if fault:
         # A defect's strikes take their own path to the sensor, or share that of everything else.
         path = housing if random.random() < 0.5 else _resonances(random, rate, rpm)
         silent, defect = Machine(bearing, rpm, rate, path, noise=0, rumble=0), _defect(bearing, fault, random)
+        decibels = rare.uniform(0, 60) if ideal else 0.0
+        if ideal or rare.random() < 0.25:  # or the network would take regularity for a sign of no defect
+            defect = replace(defect, slip=0, scatter=0, fading=0, sharpness=1, pattern=(1,))
+            defect = replace(defect, aliased=seed % 2 == 0)
         strikes = simulate(silent, defect, rpm=speed, seed=int(random.integers(2**62)))
         clearest = (_band_powers(strikes) / _band_powers(signal)).max()
-        signal += strikes * np.sqrt(10 ** (random.uniform(*DEFECT_DB) / 10) / clearest)
+        signal += strikes * np.sqrt(10 ** ((decibels + random.uniform(*DEFECT_DB)) / 10) / clearest)
         defect_hz = defect.order * speed.mean() / 60
     if random.random() < 0.1:  # a sensor that saturates
         signal = np.clip(signal, *np.quantile(signal, [0.003, 0.997]))
+    if coarse or (ideal and rare.random() < 0.3):  # a converter with few steps
+        signal = np.round(signal * (_spread(rare, 5, 2000) / np.abs(signal).max()))
     error = random.normal(0, 0.003) if random.random() < 0.35 else random.uniform(-0.023, 0.023)
     return Case(signal, rate, rpm * (1 + error), bearing, fault, defect_hz)
 

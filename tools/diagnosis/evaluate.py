@@ -1,6 +1,7 @@
 """Hold `minicnn.diagnose` against the plain harmonic score, on real recordings and simulated machines."""
 
 import argparse
+import sys
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -80,7 +81,11 @@ def tally(trials: Iterable[Trial], speed_error: float = 0.0, in_detail: bool = F
     counts: dict[str, Counter] = defaultdict(Counter)
     for trial in trials:
         given = trial.signal, trial.sample_rate, trial.rpm * (1 + speed_error), trial.bearing
-        answers = {"network": minicnn.diagnose(*given).label, "plain": harmonic_score(*given)}
+        try:
+            answers = {"network": minicnn.diagnose(*given).label, "plain": harmonic_score(*given)}
+        except minicnn.MinicnnError as error:
+            print(f"left out, {trial.name}: {error}", file=sys.stderr)
+            continue
         for key in (trial.group, *[f"  {trial.group}: {trial.name}"] * in_detail):
             counts[key]["trials"] += 1
             for method, answer in answers.items():

@@ -21,7 +21,7 @@ FALSE_ALARMS = 0.004  # of the validation machines without a defect
 BATCH = 64
 # Sound races leave faint lines too, so a fainter defect is taught as none. The measure is the mean of
 # log(1 + power / floor) at the first three harmonics; the values were chosen on CWRU's drive-end files.
-FAINTEST = {"inner": 3.1, "outer": 2.8, "ball": 1.9}
+FAINTEST = {"inner": 3.0, "outer": 2.7, "ball": 2.1}
 
 
 def network(rows: int, width: int = 32) -> nn.Sequential:
