@@ -1,26 +1,21 @@
-"""The time of `diagnose` against one Hilbert transform, and what order tracking gains."""
+"""The time of `diagnose` against one Hilbert transform."""
 
-from collections import defaultdict
 from dataclasses import replace
 from functools import partial
-from itertools import product
 from math import log
 
 from scipy.signal import hilbert
 
 import minicnn
-from minicnn.diagnosis.bearing import PARTS
 from minicnn.diagnosis.features import features
-from minicnn.graph import Array
-from minicnn.simulator import DEMO_MACHINE, simulate, speed_profile, tachometer
+from minicnn.simulator import DEMO_MACHINE, simulate
 
 from .timing import interleaved, report
 
 RATE, RPM, BEARING = DEMO_MACHINE.sample_rate, DEMO_MACHINE.rpm, DEMO_MACHINE.bearing
-SEEDS = range(2_000_000, 2_000_010)
 
 
-def speed() -> None:
+def main() -> None:
     short, long, longest = (simulate(fault="inner", seconds=s).astype(float) for s in (2, 20, 200))
     fast = simulate(replace(DEMO_MACHINE, sample_rate=97656), "inner", seconds=1.5)
     diagnose = partial(minicnn.diagnose, rpm=RPM, bearing=BEARING)
@@ -42,33 +37,5 @@ def speed() -> None:
     report("200 s / 2 s, against n log n", times["200 s"] / times["2 s"], "x", at_most=round(n_log_n))
 
 
-def tracking() -> None:
-    model = minicnn.load("demo")
-
-    def classified(signal: Array, truth: str | None) -> float:
-        labels = [each.label for each in minicnn.Monitor(model).push(signal[None])]
-        return labels.count(truth or "healthy") / len(labels)
-
-    profiles = {
-        "full speed": speed_profile("constant", 4, RATE, RPM, RPM),
-        "half speed": speed_profile("constant", 4, RATE, RPM / 2, RPM / 2),
-        "run-up from half to full speed": speed_profile("run-up", 4, RATE, RPM / 2, RPM),
-    }
-    for name, rpm in profiles.items():
-        right: dict[str, float] = defaultdict(float)
-        pulses = tachometer(rpm, RATE)
-        for fault, seed in product((None, *PARTS), SEEDS):
-            signal = simulate(fault=fault, rpm=rpm, seed=seed)
-            tracked = minicnn.order_track(signal, RATE, tachometer=pulses, reference_rpm=RPM)
-            diagnose = partial(minicnn.diagnose, signal, RATE, bearing=BEARING)
-            right["diagnose at the mean speed"] += diagnose(rpm=rpm.mean()).label == fault
-            right["diagnose, tracked"] += diagnose(tachometer=pulses).label == fault
-            right["demo classifier"] += classified(signal, fault)
-            right["demo classifier, tracked"] += classified(tracked, fault)
-        for method, total in right.items():
-            report(f"{name}: {method}", 100 * total / (4 * len(SEEDS)), "%")
-
-
 if __name__ == "__main__":
-    speed()
-    tracking()
+    main()

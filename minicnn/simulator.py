@@ -86,7 +86,7 @@ def speed_profile(
     time = np.arange(round(seconds * sample_rate)) / sample_rate
     phase = time / period % 1
     share = {"constant": np.ones_like(time), "square": phase >= 0.5, "sawtooth": phase}
-    return low + (high - low) * share.get(kind, time / seconds)
+    return low + (high - low) * np.asarray(share.get(kind, time / seconds), float)
 
 
 def defect(machine: Machine, part: str, severity: float = 1.0) -> Strikes:

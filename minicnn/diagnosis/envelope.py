@@ -51,7 +51,8 @@ def spectra(signal: Array, sample_rate: float, shaft_hz: float, defect_order: fl
     white = spectrum / np.sqrt(level + np.float32(1e-8 * power.mean() + 1e-30))
 
     nyquist = count // 2
-    envelopes, bands = [], []
+    envelopes = []
+    bands: list[tuple[int, int]] = []
     for width, edges in BANK:
         bins = int(width * nyquist)
         if bands and bins < 3 * defect_order * turns:

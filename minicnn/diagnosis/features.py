@@ -10,7 +10,7 @@ import numpy as np
 
 from ..graph import Array
 from .bearing import PARTS, Bearing
-from .envelope import Spectra, spectra
+from .envelope import PADDING, Spectra, spectra
 
 TOLERANCE = 0.035  # 2% of stated speed, and slip
 COLUMNS = 80
@@ -34,7 +34,7 @@ def features(signal: Array, sample_rate: float, rpm: float, bearing: Bearing) ->
     reach = max(HARMONICS * fastest, 2 * SHAFT_HARMONICS[-1]) * (1 + TOLERANCE) + 1
     found = spectra(signal, sample_rate, rpm / 60, fastest, reach)
     rows = np.log1p(np.vstack([found.envelopes, found.envelopes.mean(0), found.vibration]))
-    turns = found.points_per_order / 2
+    turns = found.points_per_order / PADDING
     tables, best_bands = [], []
     for part in PARTS:
         table, band = _table(rows, found.points_per_order, bearing, part)

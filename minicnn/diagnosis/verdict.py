@@ -13,7 +13,7 @@ from ..model import Model, load
 from .bearing import PARTS, Bearing
 from .checks import numbers, positive
 from .evidence import EnvelopeSpectrum, Line, lines_found, spectrum_for
-from .features import features
+from .features import Features, features
 from .tracking import mean_rpm, order_track, shaft_angle
 
 NO_DEFECT = "none"
@@ -24,6 +24,7 @@ LEAST_SAMPLES_PER_STRIKE = 12
 LARGEST_ORDER = 60  # of a defect; more is a frequency in Hz
 LEAST_LEVELS = 4
 STUCK_SHARE = 0.1
+GLITCH = 10.0  # times the range of all but the outermost samples
 DITHER = 0.003  # of a stretch's standard deviation
 _FINDINGS = {"inner": "inner race", "outer": "outer race", "ball": "ball", None: "no defect found"}
 
@@ -74,15 +75,15 @@ def diagnose(
     _check_length(len(signal), sample_rate, rpm)
     _check_alive(signal, round(60 * sample_rate / rpm))
     if changing:
-        signal = order_track(signal - signal.mean(dtype=float), sample_rate, **speed)
+        signal = order_track(_tamed(signal), sample_rate, **speed)
         _check_length(len(signal), sample_rate, rpm)
 
     model = _network(backend)
     count = max(1, round(len(signal) / sample_rate * rpm / 60 / STRETCH_TURNS))
     chances = np.empty((count, len(CLASSES)))
-    clearest = {}  # for each part, the stretch that speaks most for it
+    clearest: dict[str, tuple[float, Features]] = {}  # for each part, the stretch that speaks most for it
     for i, stretch in enumerate(np.array_split(signal, count)):
-        found = features(_dithered(stretch), sample_rate, rpm, bearing)
+        found = features(_dithered(_tamed(stretch)), sample_rate, rpm, bearing)
         chances[i] = model(found.table)
         for column, part in enumerate(PARTS, 1):
             if part not in clearest or chances[i, column] > clearest[part][0]:
@@ -104,11 +105,17 @@ def _network(backend: str) -> Model:
     return load("diagnosis", backend)
 
 
+def _tamed(signal: Array) -> Array:
+    """Centred and near unit size. A glitch or an overload code is cut down, or it would drown the rest."""
+    low, high = np.quantile(signal, [0.001, 0.999], method="nearest").astype(float)
+    half_range = high / 2 - low / 2 or 1.0
+    centred = signal.astype(float) - (low + half_range)
+    return centred.clip(-GLITCH * half_range, GLITCH * half_range) / half_range
+
+
 def _dithered(stretch: Array) -> Array:
-    """In a signal without noise, whitening would raise the rounding of a pure tone into a train of strikes."""
-    return stretch + DITHER * stretch.std(dtype=float) * np.random.default_rng(0).standard_normal(
-        len(stretch)
-    )
+    """Without noise, whitening would raise the rounding of a pure tone into a train of strikes."""
+    return stretch + DITHER * stretch.std() * np.random.default_rng(0).standard_normal(len(stretch))
 
 
 def _one_sensor(signal: Any) -> Array:

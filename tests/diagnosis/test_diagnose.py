@@ -41,8 +41,8 @@ def test_looseness_and_misalignment_are_no_defect(stated, order, bearing):
 @pytest.mark.parametrize(
     "convert",
     [
-        lambda x: x.astype(float) * 1e-30,
-        lambda x: x.astype(float) * 1e30,
+        lambda x: x.astype(float) * 1e-200,
+        lambda x: x.astype(float) * 1e200,
         lambda x: x.astype(float) + 1e7,
         lambda x: (x * 8000).astype(np.int16),
         lambda x: (x * 8000 + 32768).astype(np.uint16),
@@ -54,6 +54,20 @@ def test_looseness_and_misalignment_are_no_defect(stated, order, bearing):
 def test_unit_offset_and_number_type_do_not_matter(convert):
     expected = diagnose(INNER, 12000, 1800, BEARING).probabilities
     assert diagnose(convert(INNER), 12000, 1800, BEARING).probabilities == pytest.approx(expected, abs=0.01)
+
+
+@pytest.mark.parametrize("glitch", [9.9e37, -9999])
+@pytest.mark.parametrize("rpm", [1800, [1800, 1800]])
+def test_a_glitch_does_not_hide_a_defect(glitch, rpm):
+    signal = INNER.copy()
+    signal[[5000, 17000]] = glitch
+    assert diagnose(signal, 12000, rpm, BEARING).label == "inner"
+
+
+@pytest.mark.parametrize("hz", [30, 50, 60])
+def test_the_rounding_of_a_pure_tone_is_no_defect(hz):
+    tone = (500 * np.sin(2 * np.pi * hz * np.arange(24000) / 12000 + 1)).astype(np.int16)
+    assert diagnose(tone, 12000, 1797, NEAR_SHAFT_HARMONICS).label is None
 
 
 def test_the_evidence_lies_at_the_true_frequencies():

@@ -147,7 +147,7 @@ def _with_trouble(machine: Machine, trouble: str, random: Generator) -> Machine:
         added = tones([base * k for k in range(1, random.integers(2, 16))])
         rattles = [rattle(base, base / 2) for _ in range(random.integers(1, 4))]
     elif trouble == "gear mesh":
-        teeth, mate = random.integers(13, 80), _spread(random, 0.25, 3)
+        teeth, mate = float(random.integers(13, 80)), _spread(random, 0.25, 3)
         sides = [teeth + k * spacing for k in (-3, -2, -1, 1, 2, 3) for spacing in (1, mate)]
         added = tones([teeth, 2 * teeth, 3 * teeth], random.uniform(0, 0.8))
         added += [replace(tone, amplitude=tone.amplitude / 5) for tone in tones(sides)]
@@ -162,7 +162,7 @@ def _with_trouble(machine: Machine, trouble: str, random: Generator) -> Machine:
         often = _spread(random, 0.02, 5) * machine.rpm / 60
         machine = replace(machine, knocks_per_second=often, knock_amplitude=_spread(random, 0.3, 10))
     else:  # vanes, or another bearing; at this bearing's own frequency they could not be told from a defect
-        order = random.integers(3, 13) if random.random() < 0.4 else random.uniform(1.2, 14)
+        order = int(random.integers(3, 13)) if random.random() < 0.4 else random.uniform(1.2, 14)
         if min(abs(order / machine.bearing.order(part) - 1) for part in PARTS) > 0.025:
             rattles = [rattle(order)]
     return replace(machine, tones=(*machine.tones, *added), rattles=(*machine.rattles, *rattles))
