@@ -1,14 +1,20 @@
 """Running a batch of any dtype and length in constant memory, on one thread or several."""
 
+import os
+from functools import cache
 from math import prod
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from .backends import Runner
 from .graph import Array, Shape
 
+if TYPE_CHECKING:
+    from concurrent.futures import ThreadPoolExecutor
+
 CONVERTED_VALUES = 2**18  # converted to float32 at a time
-VALUES_WORTH_A_THREAD = 2**14  # starting one costs about 100 microseconds
+VALUES_WORTH_A_THREAD = 2**14  # waking one costs tens of microseconds
 
 
 def run_batch(runner: Runner, windows: Array, output_shape: Shape, threads: int) -> Array:
@@ -18,16 +24,24 @@ def run_batch(runner: Runner, windows: Array, output_shape: Shape, threads: int)
         _run_share(runner, windows, out)
         return out
 
+    mine, *shares = zip(np.array_split(windows, threads), np.array_split(out, threads), strict=True)
+    others = [_helpers(threads - 1).submit(_run_share, runner, *share) for share in shares]
+    _run_share(runner, *mine)
+    for other in others:
+        other.result()
+    return out
+
+
+@cache
+def _helpers(count: int) -> "ThreadPoolExecutor":
+    """Kept between calls: a new thread often starts on the caller's core, and gains nothing."""
     from concurrent.futures import ThreadPoolExecutor
 
-    # The threads end with the call, so a fork never inherits a dead pool.
-    mine, *shares = zip(np.array_split(windows, threads), np.array_split(out, threads), strict=True)
-    with ThreadPoolExecutor(threads - 1) as pool:
-        others = [pool.submit(_run_share, runner, *share) for share in shares]
-        _run_share(runner, *mine)
-        for other in others:
-            other.result()
-    return out
+    return ThreadPoolExecutor(count, "minicnn")
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_helpers.cache_clear)  # threads do not survive a fork
 
 
 def _run_share(runner: Runner, windows: Array, out: Array) -> None:

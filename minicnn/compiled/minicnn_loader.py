@@ -71,7 +71,7 @@ class Folder:
         if problem:
             raise self._error(
                 f"it was built for {target['name']} (64-bit Linux on {target['machine']}), but {problem}; "
-                f"compile its {MODEL} again with this machine's --target"
+                f"load its {MODEL} instead, or compile that for this machine"
             )
 
     def _bytes(self, name: str) -> Any:

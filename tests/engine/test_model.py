@@ -67,7 +67,7 @@ def test_a_window_that_is_not_finite_gives_no_class_and_spoils_no_other(model, b
 def test_calls_leak_no_memory_and_no_references(model_path):
     model, x = minicnn.load(model_path), noise(1, 2, 256)
     assert model.runner.shortcut(x).shape == (1, 40)
-    shortcut, nones = model.runner.shortcut, sys.getrefcount(None)
+    shortcut, nones, references = model.runner.shortcut, sys.getrefcount(None), sys.getrefcount(x)
     del model  # the function keeps its program alive
     tracemalloc.start()
     for _ in range(2000):
@@ -76,7 +76,7 @@ def test_calls_leak_no_memory_and_no_references(model_path):
     held = tracemalloc.get_traced_memory()[0]
     tracemalloc.stop()
     assert held < 20_000
-    assert sys.getrefcount(x) == 2
+    assert sys.getrefcount(x) == references
     assert abs(sys.getrefcount(None) - nones) < 1000
 
 
