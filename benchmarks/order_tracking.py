@@ -1,63 +1,42 @@
 """What order tracking gains on a simulated machine, for `diagnose` and networks trained at full speed."""
 
+import tempfile
 from collections import defaultdict
+from contextlib import redirect_stdout
+from io import StringIO
 from itertools import product
+from pathlib import Path
 
 import numpy as np
-import torch
-from scipy.signal import hilbert
-from torch import nn
 
 import minicnn
 from minicnn.cli.common import print_table
 from minicnn.diagnosis.bearing import PARTS
-from minicnn.graph import Array
 from minicnn.simulator import DEMO_MACHINE, simulate, speed_profile, tachometer
-from minicnn.stream import resample
+from tools import train
 
 RATE, RPM, BEARING = DEMO_MACHINE.sample_rate, DEMO_MACHINE.rpm, DEMO_MACHINE.bearing
 FAULTS = (None, *PARTS)
 TEST_SEEDS = range(2_000_000, 2_000_010)
-ENVELOPE_RATE, WINDOW = 1500, 512
+TRAINING = f"--reference-rpm {RPM} --envelope --rate {RATE} --network WDCNN --steps 800 --threads 1"
 
 
-def envelope_windows(signal: Array, pulses: Array | None = None) -> torch.Tensor:
-    envelope = np.abs(hilbert(np.diff(signal, prepend=signal[0])))  # the difference removes shaft tones
-    if pulses is None:
-        slow = resample(envelope, RATE, ENVELOPE_RATE)
-    else:
-        slow = minicnn.order_track(
-            envelope, RATE, tachometer=pulses, reference_rpm=RPM, output_rate=ENVELOPE_RATE
-        )
-    windows = torch.from_numpy(slow).unfold(0, WINDOW, WINDOW // 4)[:, None]
-    return windows / windows.mean(2, keepdim=True) - 1
-
-
-def envelope_network() -> nn.Module:
-    """Trained at full speed only, on faint to severe defects."""
-    torch.manual_seed(0)
-    cases = list(product(range(len(FAULTS)), (0.3, 0.5, 1, 2)))
-    parts = [
-        envelope_windows(simulate(fault=FAULTS[label], severity=severity, seconds=8, seed=seed))
-        for seed, (label, severity) in enumerate(cases)
-    ]
-    windows, labels = (
-        torch.cat(parts),
-        torch.tensor([label for label, _ in cases]).repeat_interleave(len(parts[0])),
-    )
-    layers = nn.Conv1d(1, 16, 128, 4), nn.ReLU(), nn.AdaptiveAvgPool1d(1), nn.Flatten(), nn.Linear(16, 4)
-    network = nn.Sequential(*layers)
-    optimiser = torch.optim.Adam(network.parameters(), 1e-2)
-    for batch in torch.randint(len(windows), (500, 64)):
-        optimiser.zero_grad()
-        nn.functional.cross_entropy(network(windows[batch]), labels[batch]).backward()
-        optimiser.step()
-    return network
+def envelope_model(folder: Path) -> minicnn.Model:
+    """From `minicnn-train`, on faint to severe defects at full speed only."""
+    rows = ["file,label,rpm"]
+    for seed, (fault, severity, _) in enumerate(product(FAULTS, (0.3, 0.5, 1, 2), range(3))):
+        np.save(folder / f"{seed}.npy", simulate(fault=fault, severity=severity, seconds=8, seed=seed))
+        rows.append(f"{seed}.npy,{fault or 'healthy'},{RPM}")
+    (folder / "manifest.csv").write_text("\n".join(rows))
+    with redirect_stdout(StringIO()):
+        train.main([str(folder / "manifest.csv"), "--out", str(folder / "model"), *TRAINING.split()])
+    return minicnn.load(folder / "model" / "model.npz")
 
 
 def main() -> None:
-    torch.set_num_threads(1)
-    waveform_model, network = minicnn.load("demo"), envelope_network()
+    with tempfile.TemporaryDirectory() as folder:
+        models = {"network on the envelope": envelope_model(Path(folder))}
+    models["demo network on the waveform"] = minicnn.load("demo")
     profiles = {
         "full speed": speed_profile("constant", 4, RATE, RPM, RPM),
         "half speed": speed_profile("constant", 4, RATE, RPM / 2, RPM / 2),
@@ -66,22 +45,25 @@ def main() -> None:
     right: dict[str, dict[str, list[bool]]] = defaultdict(lambda: defaultdict(list))
     for (profile, rpm), fault, seed, tracked in product(profiles.items(), FAULTS, TEST_SEEDS, (False, True)):
         signal, pulses = simulate(fault=fault, rpm=rpm, seed=seed), tachometer(rpm, RATE) if tracked else None
-        steady = (
-            minicnn.order_track(signal, RATE, tachometer=pulses, reference_rpm=RPM) if tracked else signal
-        )
         diagnosis = minicnn.diagnose(
             signal, RATE, None if tracked else rpm.mean(), BEARING, tachometer=pulses
         )
-        verdicts = minicnn.Monitor(waveform_model).push(steady[None])
-        answers = {
-            "diagnose": [diagnosis.label == fault],
-            "network on the envelope": [
-                FAULTS[i] == fault for i in network(envelope_windows(signal, pulses)).argmax(1)
-            ],
-            "demo network on the waveform": [each.label == (fault or "healthy") for each in verdicts],
-        }
-        for method, outcomes in answers.items():
-            right[method + ", tracked" * tracked][profile] += outcomes
+        right["diagnose" + ", tracked" * tracked][profile].append(diagnosis.label == fault)
+        for name, model in models.items():
+            # Untracked, the shaft is taken to turn as it did in training.
+            steady = minicnn.order_track(
+                signal,
+                RATE,
+                rpm=None if tracked else RPM,
+                tachometer=pulses,
+                reference_rpm=RPM,
+                output_rate=model.sample_rate,
+                envelope=bool(model.contents.metadata.envelope_rpm),
+            )
+            verdicts = minicnn.Monitor(model, tracked=True).push(steady[None])
+            right[name + ", tracked" * tracked][profile] += [
+                v.label == (fault or "healthy") for v in verdicts
+            ]
     rows = [
         (method, *(f"{np.mean(right[method][name]):.0%}" for name in profiles)) for method in sorted(right)
     ]

@@ -126,11 +126,14 @@ class Metadata:
     normalisation: Normalisation = Normalisation()
     tolerates_dead_sensors: bool = False  # trained with sensors dropped to zero after normalising
     familiarity: Familiarity | None = None
+    envelope_rpm: float | None = None  # if the network reads envelopes, order-tracked to this speed
 
     def __post_init__(self) -> None:
         _set(self, classes=_names("classes", self.classes), channels=_names("channels", self.channels))
         if self.sample_rate is not None:
             _set(self, sample_rate=_positive("the sample rate", self.sample_rate))
+        if self.envelope_rpm is not None:
+            _set(self, envelope_rpm=_positive("envelope_rpm", self.envelope_rpm))
         _need(
             self.healthy_class is None or self.healthy_class in (self.classes or ()),
             f"the healthy class {self.healthy_class!r} is not among the classes {list(self.classes or ())}",

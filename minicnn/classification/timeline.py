@@ -26,6 +26,7 @@ class Speed:
     reference_rpm: float  # that the model was trained at
     rpm: float | None = None
     pulses_per_turn: int | None = None  # if that channel is a tachometer's
+    envelope: bool = False
 
 
 class Timeline:
@@ -80,7 +81,9 @@ def follow(
             f"at {rate:g} Hz it lacks most of the band that the model reads at {model_rate:g} Hz; "
             "if that is not its rate, give --rate"
         )
-    monitor = Monitor(model, model_rate if speed else rate, **monitor_options)
+    monitor = Monitor(
+        model, model_rate if speed else rate, tracked=bool(speed and speed.envelope), **monitor_options
+    )
     timeline = Timeline(model)
     timeline.window_seconds = model.input_shape[-1] / model_rate
     stretches = list(pairwise((0, *source.timing.gaps, source.length)))
@@ -116,4 +119,11 @@ def _order_tracked(samples: Array, rate: float, model_rate: float, speed: Speed)
         samples, last = samples[:-1], samples[-1]
         pulses = speed.pulses_per_turn
         known = {"tachometer": last, "pulses_per_turn": pulses} if pulses is not None else {"rpm": last}
-    return order_track(samples, rate, reference_rpm=speed.reference_rpm, output_rate=model_rate, **known)
+    return order_track(
+        samples,
+        rate,
+        reference_rpm=speed.reference_rpm,
+        output_rate=model_rate,
+        envelope=speed.envelope,
+        **known,
+    )

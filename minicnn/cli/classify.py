@@ -29,7 +29,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_plot_option(parser, "the signal and the class probabilities")
     add_backend_option(parser)
     tracking = parser.add_argument_group("order tracking, for a shaft at another speed than in training")
-    tracking.add_argument("--reference-rpm", type=positive, metavar="RPM", help="the speed in training")
+    tracking.add_argument(
+        "--reference-rpm",
+        type=positive,
+        metavar="RPM",
+        help="the speed in training. An --envelope model knows it; others bear only a small change",
+    )
     speed = tracking.add_mutually_exclusive_group()
     speed.add_argument("--rpm", type=positive, help="the recording's steady speed")
     speed.add_argument("--rpm-channel", metavar="CHANNEL", help="the channel that holds its speed")
@@ -38,10 +43,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    speed = _speed(args)
     files = find_recordings(args.files)
     images = plot_paths(files, args.plot) if args.plot else {}
     model = load(args.model, args.backend)
+    speed = _speed(args, model.contents.metadata.envelope_rpm)
     if not model.judge.classes:
         raise MinicnnError(f"{args.model} has no classes; export it with their names")
     rows, status = [], 0
@@ -140,11 +145,18 @@ def _row(record: dict[str, Any], notes: list[str]) -> list[str]:
     return [printable(cell) for cell in cells]
 
 
-def _speed(args: argparse.Namespace) -> Speed | None:
+def _speed(args: argparse.Namespace, envelope_rpm: float | None) -> Speed | None:
     known = any(value is not None for value in (args.rpm, args.rpm_channel, args.tachometer))
+    pulses = None if args.tachometer is None else args.pulses_per_turn
+    if envelope_rpm:
+        if not known or args.reference_rpm not in (None, envelope_rpm):
+            raise MinicnnError(
+                f"{args.model} reads envelopes tracked to {envelope_rpm:g} rpm: "
+                "give one of --rpm, --rpm-channel, --tachometer, and no other --reference-rpm"
+            )
+        return Speed(envelope_rpm, args.rpm, pulses, envelope=True)
     if known != (args.reference_rpm is not None):
         raise MinicnnError(
             "order tracking takes --reference-rpm and one of --rpm, --rpm-channel, --tachometer"
         )
-    pulses = None if args.tachometer is None else args.pulses_per_turn
     return Speed(args.reference_rpm, args.rpm, pulses) if known else None

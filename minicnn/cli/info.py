@@ -120,6 +120,9 @@ def _facts(graph: Graph, metadata: Metadata, totals: dict[str, int]) -> dict[str
         "classes": ", ".join(metadata.classes or [f"not named; outputs: {prod(graph.output_shape)}"]),
         "healthy class": metadata.healthy_class or "not named",
         "normalisation": "; ".join([declared.kind, *scaling]),
+        "reads": f"envelopes tracked to {metadata.envelope_rpm:g} rpm"
+        if metadata.envelope_rpm
+        else "samples",
         "dead sensors": "tolerated" if metadata.tolerates_dead_sensors else "no verdict",
         "familiarity": f"checked at {metadata.familiarity.layer}" if metadata.familiarity else "not checked",
         "parameters": f"{totals['parameters']:,}",

@@ -28,12 +28,14 @@ def order_track(
     pulses_per_turn: int = 1,
     reference_rpm: float | None = None,
     output_rate: float | None = None,
+    envelope: bool = False,
 ) -> Array:
     """`samples`, (n,) or (channels, n), as if the shaft had turned steadily at `reference_rpm`.
 
     Give `rpm` (one number, or values spread evenly from the first sample to the last) or `tachometer`
     (a channel of pulses; the result then runs from its first pulse to its last). `reference_rpm`
-    defaults to the mean speed, and `output_rate` to `sample_rate`.
+    defaults to the mean speed, and `output_rate` to `sample_rate`. With `envelope`, what is tracked is
+    the strength of the vibration, in which a defect looks the same at every speed.
     """
     samples = numbers("samples", samples)
     if samples.ndim not in (1, 2) or samples.shape[-1] < 2 or not samples.size:
@@ -54,6 +56,8 @@ def order_track(
     slowest = max((np.diff(turns) / np.diff(times)).min(), step * stretch / 8)
     fine = max(1, ceil(step / slowest - 1e-6))
     channels = np.atleast_2d(samples)
+    if envelope:  # the difference drops the offset and the shaft's tones; the filter below smooths the rest
+        channels = np.abs(np.diff(channels.astype(float), prepend=channels[:, 1:2])).astype(np.float32)
     decimator = Resampler(fine, 1, len(channels))
     pieces = []
     for start in range(0, (count - 1) * fine + 1, PIECE):

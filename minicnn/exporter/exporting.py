@@ -34,6 +34,7 @@ def export(
     normalisation: Normalisation | str | None = None,
     tolerates_dead_sensors: bool = False,
     familiarity: Familiarity | None = None,
+    envelope_rpm: float | None = None,
     output: int | str | None = None,
 ) -> Verification:
     """Write a model file from a `torch.nn.Module`, or from the path of an .onnx file.
@@ -43,9 +44,19 @@ def export(
     """
     if isinstance(normalisation, str | None):
         normalisation = Normalisation(normalisation or "none")
+    about: tuple[Any, Any, Any, Any, Any] = (
+        classes,
+        channels,
+        sample_rate,
+        healthy_class,
+        normalisation,
+    )  # Metadata checks and converts them
     metadata = Metadata(
-        classes, channels, sample_rate, healthy_class, normalisation, tolerates_dead_sensors, familiarity  # type: ignore[arg-type]
-    )  # fmt: skip
+        *about,
+        tolerates_dead_sensors=tolerates_dead_sensors,
+        familiarity=familiarity,
+        envelope_rpm=envelope_rpm,
+    )
     if Path(path).suffix.lower() in (".onnx", ".pt", ".pth", ".ckpt", ".py"):
         raise MinicnnError(f"{path}: a model file is an .npz, and must not take the place of its source")
     network = open_network(source, input_shape, output, len(metadata.classes or ()))

@@ -29,7 +29,7 @@ class Monitor:
 
     Samples become `(chunk - zero) * scale`; each is one number, or one for each channel.
     An alarm is raised after `raise_after` seconds, and cleared after `clear_after`.
-    Times count from `start_time`.
+    Times count from `start_time`. `tracked` says that the chunks come from `order_track`.
     """
 
     def __init__(
@@ -43,7 +43,13 @@ class Monitor:
         raise_after: float = 0.5,
         clear_after: float = 2.0,
         start_time: float = 0.0,
+        tracked: bool = False,
     ) -> None:
+        if (rpm := model.contents.metadata.envelope_rpm) and not tracked:
+            raise MinicnnError(
+                f"the model reads envelopes tracked to {rpm:g} rpm, not raw samples: use `minicnn classify` "
+                "with the shaft's speed, or push order_track(..., envelope=True) to Monitor(tracked=True)"
+            )
         if len(model.input_shape) != 2:
             raise MinicnnError(f"a monitor needs a model of (channels, length), not {model.input_shape}")
         if sample_rate is None and model.sample_rate is None:

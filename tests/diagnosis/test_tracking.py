@@ -84,3 +84,11 @@ def test_channels_are_tracked_alike_and_a_gap_stays_local():
 def test_a_speed_that_cannot_be_used_is_refused(speed, cause):
     with pytest.raises(MinicnnError, match=cause):
         order_track(np.ones(36000), RATE, **speed)
+
+
+def test_the_envelope_shows_a_modulation_at_the_same_order_at_any_speed():
+    carrier = np.sin(2 * np.pi * 2870 * np.arange(len(RUN_UP)) / RATE)
+    signal = 5 + carrier * (1 + 0.8 * tone(3.6, RUN_UP))
+    tracked = order_track(signal, RATE, rpm=RUN_UP, reference_rpm=1500, envelope=True, output_rate=1600)
+    spectrum = np.abs(np.fft.rfft(tracked - tracked.mean()))
+    assert np.fft.rfftfreq(len(tracked), 1 / 1600)[spectrum.argmax()] == pytest.approx(3.6 * 25, abs=0.5)
