@@ -75,7 +75,7 @@ def test_calibrating_a_module_of_ones_own(data, tmp_path):
     _, parts = data
     torch.manual_seed(0)
     module = Tiny(1, 4, 256)
-    check = calibrate(module, "features.2", *windows(parts.train, 256))
+    check = calibrate(module, "features.2", windows(parts.train, 256)[0])
     assert module.training
     minicnn.export(module, tmp_path / "own.npz", (1, 256), familiarity=check)
     model = minicnn.load(tmp_path / "own.npz", backend="numpy")
@@ -83,7 +83,7 @@ def test_calibrating_a_module_of_ones_own(data, tmp_path):
     assert evaluation.no_verdicts(model, windows(parts.test, 256)[0]) < 5
     assert evaluation.no_verdicts(model, tones) > 95
     with pytest.raises(minicnn.MinicnnError, match="no layer 'pool'"):
-        calibrate(module, "pool", *windows(parts.train, 256))
+        calibrate(module, "pool", windows(parts.train, 256)[0])
 
 
 def test_no_verdict_lowers_recall_and_not_precision():

@@ -18,6 +18,7 @@ SPEEDS = 4  # in a batch
 _BEFORE_NORMALISING = {
     "colour": disturbances.random_colour,
     "gain": disturbances.random_gain,
+    "hum": disturbances.random_hum,
     "noise": disturbances.random_noise,
 }
 
@@ -76,11 +77,18 @@ class Batches:
                 x = disturb(x, self.random)
         return self._dropped(normalise(x + offsets, self.declared)), self._labels[chosen]
 
-    def strangers(self, count: int, loudest: float) -> Array:
+    def strangers(self, count: int, loudest: float, coloured: float = 0.25) -> Array:
         """Network inputs that belong to no class, up to `loudest` times the training data's level."""
-        x = disturbances.strangers((count, *self.shape), loudest, self.random)
+        return self._as_input(disturbances.strangers((count, *self.shape), loudest, self.random, coloured))
+
+    def mimics(self, count: int, loudest: float) -> Array:
+        return self._as_input(disturbances.mimics(self.draw(count)[0], loudest, self.random))
+
+    def _as_input(self, x: Array) -> Array:
         if self.declared.kind == "window":  # they are at the normalised level already
             x = normalise(x, Normalisation("window", std=self.declared.std and (1.0,)))
+        elif self.declared.kind == "none":
+            x *= self.draw(8)[0].std(-1).mean()
         return self._dropped(x)
 
     def _crops(self, chosen: Array) -> Array:

@@ -104,7 +104,7 @@ def _read_all(items: Sequence[Item], reading: Reading) -> list[Recording]:
 
 def _unbroken(recording: Recording, rows: list[int], reading: Reading) -> list[tuple[Array, Array | None]]:
     """The runs between gaps and missing values: the sensors' samples, and the tachometer's."""
-    finite = np.isfinite(recording.samples).all(0)
+    finite = np.isfinite(recording.samples).min(0)
     edges = sorted({0, len(finite), *recording.gaps, *(np.flatnonzero(np.diff(finite)) + 1).tolist()})
     return [
         (

@@ -8,6 +8,8 @@ from minicnn.graph import Array
 
 COLOUR_KNOTS = 24
 COLOUR_DB = 7.0  # the largest standard deviation of a knot
+HUMS = 3
+HUM_DB = -20.0, 0.0
 GAINS = 0.5, 2.5
 SNR_DB = -7.0, 6.0
 NOISY_SHARE = 0.7
@@ -44,12 +46,23 @@ def random_colour(x: Array, random: Generator) -> Array:
     return fft.irfft(fft.rfft(x) * np.exp(decibels.astype(np.float32) * 0.1151), length)
 
 
-def random_dropout(x: Array, random: Generator) -> Array:
+def random_hum(x: Array, random: Generator) -> Array:
+    """Stray tones on half of the windows, like those of a drive, which come and go with the load."""
+    chosen = random.random(len(x)) < 0.5
+    count, channels, length = x[chosen].shape
+    hum = tones((count * HUMS, channels, length), random).reshape(count, HUMS, channels, length)
+    levels = 10 ** (random.uniform(*HUM_DB, (count, HUMS, channels, 1)) / 20)
+    x = x.copy()
+    x[chosen] += (hum * levels.astype(np.float32)).sum(1) * x[chosen].std(-1, keepdims=True)
+    return x
+
+
+def random_dropout(x: Array, random: Generator, share: float = DROPOUT_SHARE) -> Array:
     """Zero some sensors of some windows, and never all of a window's."""
     count, channels, _ = x.shape
     if channels == 1:
         return x
-    dead = np.where(random.random(count) < DROPOUT_SHARE, random.integers(1, channels, count), 0)
+    dead = np.where(random.random(count) < share, random.integers(1, channels, count), 0)
     rank = random.random((count, channels)).argsort(1)
     return x * (rank >= dead[:, None])[..., None]
 
@@ -79,15 +92,36 @@ def tones(shape: tuple[int, ...], random: Generator) -> Array:
     return np.float32(2**0.5) * np.sin(angle.astype(np.float32))
 
 
-def strangers(shape: tuple[int, ...], loudest: float, random: Generator) -> Array:
-    """Half tones and half noise, white or coloured, from nearly silent up to a std of `loudest`."""
+def strangers(shape: tuple[int, ...], loudest: float, random: Generator, coloured: float = 0.25) -> Array:
+    """Half tones and half noise, a share of it coloured, from nearly silent up to a std of `loudest`."""
     count, channels, length = shape
     noise = white_noise((count - count // 2, channels, length), random)
-    tilt = random.uniform(0, 1, (len(noise), 1, 1)) * (random.random((len(noise), 1, 1)) < 0.25)
+    tilt = random.uniform(0, 1, (len(noise), 1, 1)) * (random.random((len(noise), 1, 1)) < coloured)
     noise = fft.irfft(fft.rfft(noise) * np.arange(1, length // 2 + 2) ** -tilt, length)
     x = np.concatenate([noise / noise.std(-1, keepdims=True), tones((count // 2, channels, length), random)])
     level = _log_uniform(0.02, loudest, (count, 1, 1), random)
     return (x * level * _log_uniform(0.6, 1.6, (count, channels, 1), random)).astype(np.float32)
+
+
+def impostors(x: Array, random: Generator) -> Array:
+    """Real windows with the spectrum rolled: as lively as a machine, but with another one's resonances."""
+    spectrum = fft.rfft(x)
+    bins = spectrum.shape[-1]
+    source = (np.arange(bins) + random.integers(bins // 8, bins - bins // 8, (len(x), 1, 1))) % bins
+    rolled = np.take_along_axis(spectrum, source, -1)
+    rolled[..., 0] = spectrum[..., 0]
+    return fft.irfft(rolled, x.shape[-1])
+
+
+def mimics(x: Array, loudest: float, random: Generator) -> Array:
+    """Pure tones near the strongest frequency of real windows: the hardest to tell from them."""
+    count, channels, length = x.shape
+    peak = np.abs(fft.rfft(x))[..., 1:].max(1).argmax(1)[:, None, None] + 1
+    turns = (peak + random.uniform(-5, 5, peak.shape)) * np.arange(length) / length
+    level = _log_uniform(0.02, loudest, (count, 1, 1), random) * _log_uniform(
+        0.7, 2.8, (count, channels, 1), random
+    )
+    return (level * np.sin(2 * np.pi * (turns + random.random((count, channels, 1))))).astype(np.float32)
 
 
 def _log_uniform(low: float, high: float, shape: tuple[int, ...], random: Generator) -> Array:

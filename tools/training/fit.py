@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from time import process_time
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, linear, pad
@@ -18,6 +19,7 @@ from tqdm import tqdm
 from minicnn.errors import MinicnnError
 
 from ..networks import Classifier
+from . import disturbances
 from .batches import Batches
 from .familiarity import Neighbourhoods
 
@@ -25,7 +27,8 @@ CHECKS = 25  # of the validation loss, over a full run
 VALIDATION_WINDOWS = 32  # for each window of a batch, so that checks take a small share of the time
 PLATEAU = 2  # checks without progress that are let pass before the rate is lowered
 PATIENCE = 8  # and before training stops
-STRANGER_SHARE = 1 / 8  # of a batch
+STRANGER_SHARE = 1 / 7  # of a batch
+SHARPENING_SHARE = 1 / 4
 LOUDEST_STRANGER = 4.0  # louder ones would swamp the batch statistics
 
 
@@ -57,8 +60,11 @@ class Learner(nn.Module):
         return loss, (logits.argmax(1) == labels).float().mean()
 
 
-def fit(learner: Learner, train: Batches, validation: Batches) -> History:
-    """Train in place. What is validated and kept is a moving average of the weights, which is steadier."""
+def fit(learner: Learner, train: Batches, validation: Batches, *, sharpening: bool = False) -> History:
+    """Train in place. What is validated and kept is a moving average of the weights, which is steadier.
+
+    `sharpening` spends more of each batch on strangers, and on the tones most like real windows.
+    """
     recipe, history, started = train.recipe, History(), process_time()
     interval = max(10, recipe.steps // CHECKS)
     optimiser = torch.optim.Adam(
@@ -67,12 +73,14 @@ def fit(learner: Learner, train: Batches, validation: Batches) -> History:
     plateau = ReduceLROnPlateau(optimiser, factor=0.4, patience=PLATEAU, threshold=0.02)
     memory = max(2, min(200, recipe.steps // 15))  # steps
     average = AveragedModel(learner, avg_fn=lambda old, new, _: old + (new - old) / memory, use_buffers=True)
-    held_out = [_batch(validation, learner) for _ in range(min(VALIDATION_WINDOWS, interval // 2))]
+    held_out = [
+        _batch(validation, learner, sharpening) for _ in range(min(VALIDATION_WINDOWS, interval // 2))
+    ]
     best, recent = None, []
 
     with _subnormals_flushed(), tqdm(total=recipe.steps, desc="training", disable=None, leave=False) as bar:
         for step in range(1, recipe.steps + 1):
-            batch = _batch(train, learner)
+            batch = _batch(train, learner, sharpening)
             with _ShortConvolutions():
                 loss, accuracy = learner.train()(*batch)
             optimiser.zero_grad()
@@ -103,13 +111,20 @@ def fit(learner: Learner, train: Batches, validation: Batches) -> History:
     return history
 
 
-def _batch(batches: Batches, learner: Learner) -> tuple[Tensor, Tensor]:
+def _batch(batches: Batches, learner: Learner, sharpening: bool) -> tuple[Tensor, Tensor]:
     size = batches.recipe.batch
-    strangers = 0 if learner.neighbourhoods is None else max(2, round(size * STRANGER_SHARE))
-    x, labels = map(torch.from_numpy, batches.draw(size - strangers))
-    if strangers:
-        x = torch.cat([x, torch.from_numpy(batches.strangers(strangers, LOUDEST_STRANGER))])
-    return x, labels
+    if learner.neighbourhoods is None:
+        x, labels = batches.draw(size)
+        return torch.from_numpy(x), torch.from_numpy(labels)
+    unknown = max(3, round(size * (SHARPENING_SHARE if sharpening else STRANGER_SHARE)))
+    hard = unknown // 3
+    known, labels = batches.draw(size - unknown)
+    strangers = batches.strangers(unknown - hard, LOUDEST_STRANGER)
+    if sharpening:
+        lookalikes = batches.mimics(hard, LOUDEST_STRANGER)
+    else:
+        lookalikes = disturbances.impostors(batches.draw(hard)[0], batches.random)
+    return torch.from_numpy(np.concatenate([known, strangers, lookalikes])), torch.from_numpy(labels)
 
 
 def _record(history: History, step: int, train: list, validation: list) -> float:

@@ -3,7 +3,9 @@
 import logging
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass
+from copy import copy
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +20,7 @@ from ..networks import Classifier
 from . import familiarity
 from .batches import Batches, measure_normalisation, normalise
 from .dataset import Dataset, windows
+from .disturbances import random_dropout
 from .fit import History, Learner, fit
 from .recipe import Recipe
 from .splits import Split
@@ -78,14 +81,22 @@ def train(network: Network, dataset: Dataset, split: Split, recipe: Recipe) -> T
     """Seeded: the same data, recipe, machine and number of threads give the same weights."""
     declared = measure_normalisation(split.train, recipe)
     random = np.random.default_rng(recipe.seed)
-    batches, held_out = (
-        Batches(clips, dataset.band, declared, recipe, random) for clips in (split.train, split.validation)
-    )
+
+    def supplies(recipe: Recipe) -> list[Batches]:
+        return [Batches(c, dataset.band, declared, recipe, random) for c in (split.train, split.validation)]
+
+    batches, held_out = supplies(recipe)
+    check = None
     with torch.random.fork_rng():
         torch.manual_seed(recipe.seed)
         learner = _learner(network, batches.shape, len(dataset.classes), recipe)
         history = fit(learner, batches, held_out)
-        check = _calibrate(learner, batches, held_out)
+        if learner.neighbourhoods is not None:
+            # A second lesson: a machine with a loud tone is familiar, and the tone alone is not.
+            humming = replace(recipe, augment=(*recipe.augment, "hum") if recipe.augment else ())
+            lesson = replace(humming, steps=recipe.steps // 5 + 1, learning_rate=0.3 * recipe.learning_rate)
+            history.cpu_seconds += fit(learner, *supplies(lesson), sharpening=True).cpu_seconds
+            check = _calibrate(learner.network, learner.neighbourhoods, *supplies(humming))
     return Trained(learner.network, dataset, recipe, batches.shape, declared, check, history)
 
 
@@ -101,24 +112,29 @@ def _learner(network: Network, shape: tuple[int, int], classes: int, recipe: Rec
     return Learner(module, familiarity.Neighbourhoods(width, classes))
 
 
-def _calibrate(learner: Learner, batches: Batches, held_out: Batches) -> Familiarity | None:
-    if learner.neighbourhoods is None:
-        return None
-    network, recipe = learner.network, batches.recipe
-    rounds = range(int(np.clip(recipe.steps // 25, 10, 300)))  # of 64 windows: a few % of the training time
-
-    def sample(source: Batches, share: int) -> tuple[torch.Tensor, torch.Tensor]:
-        drawn = (source.draw(64) for _ in rounds[::share])
-        pairs = [(familiarity.features_of(network, FEATURES, [x]), torch.from_numpy(y)) for x, y in drawn]
-        return torch.cat([features for features, _ in pairs]), torch.cat([labels for _, labels in pairs])
-
-    strangers = (batches.strangers(64, familiarity.LOUDEST) for _ in rounds)
+def _calibrate(
+    network: Classifier, neighbourhoods: familiarity.Neighbourhoods, batches: Batches, held_out: Batches
+) -> Familiarity:
+    recipe = batches.recipe
+    rounds = range(int(np.clip(recipe.steps // 25, 10, 300)))  # of 64 windows: a tenth of the training time
+    features = partial(familiarity.features_of, network, FEATURES)
+    seen = [features(batches.draw(64)[0] for _ in rounds)]
+    # Without noise, a loud window or a lone sensor is closest to a tone. Training draws few of those.
+    quiet = copy(batches)
+    quiet.recipe = replace(recipe, augment=tuple(set(recipe.augment) - {"noise", "dropout"}))
+    if "gain" in recipe.augment and batches.declared.std:
+        seen.append(features(2 * quiet.draw(64)[0] for _ in rounds[::2]))
+    if "dropout" in recipe.augment:
+        seen.append(features(random_dropout(quiet.draw(64)[0], quiet.random, share=1) for _ in rounds[::2]))
     clean = normalise(windows(held_out.clips, recipe.window, most=2000)[0], held_out.declared)
     return familiarity.settle(
         FEATURES,
-        learner.neighbourhoods,
-        *sample(batches, 1),
-        strangers=familiarity.features_of(network, FEATURES, strangers),
-        clean=familiarity.features_of(network, FEATURES, [clean]),
-        disturbed=sample(held_out, 2)[0],
+        neighbourhoods,
+        torch.cat(seen),
+        strangers=features(
+            batches.strangers(familiarity.DRAW, familiarity.LOUDEST, coloured=0) for _ in rounds
+        ),
+        clean=features([clean]),
+        disturbed=features(held_out.draw(64)[0] for _ in rounds[::4]),
+        mimics=features(batches.mimics(64, familiarity.LOUDEST) for _ in rounds[::6]),
     )

@@ -44,7 +44,7 @@ def cwru(
     for name in classes:
         if {item.group in TRAINING_LOADS for item in items if item.label == name} != {True, False}:
             raise MinicnnError(
-                f"{folder}: class {name} needs a file at 0 or 1 hp and one at 2 or 3 hp; see `minicnn fetch`"
+                f"{folder}: class {name} needs files at 0 or 1 hp, and at 2 or 3; run `minicnn fetch --all`"
             )
     return load(items, Reading(sensors, model_rate=CWRU_RATE), classes)
 

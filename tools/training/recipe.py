@@ -30,7 +30,7 @@ class Preset:
 
 
 PRESETS = {
-    "cwru": Preset("BearingCNN", Recipe(steps=12_000), ("DE", "FE")),
-    "cwru-de": Preset("BearingCNN", Recipe(steps=8000), ("DE",)),
-    "demo": Preset("WDCNN", Recipe(window=2048, steps=3000)),
+    "cwru": Preset("BearingCNN", Recipe(steps=8000), ("DE", "FE")),
+    "cwru-de": Preset("BearingCNN", Recipe(steps=4000), ("DE",)),
+    "demo": Preset("WDCNN", Recipe(window=2048, steps=2000)),
 }

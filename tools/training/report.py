@@ -86,8 +86,8 @@ def write(figures: Figures, page: Path, plot: Path) -> None:
     channels, window = figures["input_shape"]
     summary = (
         f"{figures['network']} on {channels} x {window} samples at {figures['sample_rate']:g} Hz, reading up "
-        f"to {figures['band_hz']:g} Hz. The weights are those of step {history['best_step']:,} of "
-        f"{history['steps'][-1]:,}; training took {history['cpu_seconds']:.0f} s of CPU time."
+        f"to {figures['band_hz']:g} Hz. Validation was best at step {history['best_step']:,} of "
+        f"{history['steps'][-1]:,}. Training took {history['cpu_seconds']:.0f} s of CPU time."
     )
     sections = [
         "# Training report",
@@ -115,7 +115,7 @@ def _plot(figures: Figures) -> Figure:
     for measure in "loss", "accuracy":
         for part in "train", "validation":
             axes[measure].plot(history["steps"], history[f"{part}_{measure}"], label=part)
-        axes[measure].axvline(history["best_step"], color="grey", linestyle=":", label="weights kept")
+        axes[measure].axvline(history["best_step"], color="grey", linestyle=":", label="best")
         axes[measure].set(xlabel="step", ylabel=measure)
     axes["loss"].set(yscale="log", title="Learning curves, on augmented windows")
     axes["loss"].legend()
@@ -129,6 +129,9 @@ def _plot(figures: Figures) -> Figure:
     matrix.set(xlabel="verdict", ylabel="true class", title="Test windows, % of each class")
     for row, column in np.argwhere(counts):
         share = shares[row, column]
-        style = {"color": "white" if share > 0.5 else "black", "fontsize": min(10, 110 / len(classes))}
+        style: dict[str, Any] = {
+            "color": "white" if share > 0.5 else "black",
+            "fontsize": min(10, 110 / len(classes)),
+        }
         matrix.text(column, row, f"{100 * share:.1f}", ha="center", va="center", **style)
     return figure

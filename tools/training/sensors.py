@@ -50,7 +50,7 @@ def _varies(signal: Array) -> bool:
 
 
 def _check(items: Sequence[Item], names: list[str], present: Array, alive: Array) -> None:
-    usable = [name for name, everywhere in zip(names, alive.all(0), strict=True) if everywhere]
+    usable = [name for name, lives in zip(names, alive.T, strict=True) if lives.all()]
     advice = f"; train on what every file has with --channels {','.join(usable)}" if usable else ""
     labels = np.array([item.label for item in items])
     for name, has, lives in zip(names, present.T, alive.T, strict=True):

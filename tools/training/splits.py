@@ -34,7 +34,12 @@ def split(dataset: Dataset, window: int, seed: int = 0, test_groups: Sequence[st
     else:
         rest, test, how_test = _hold_out(dataset, clips, window, random)
     train, validation, how_validation = _hold_out(dataset, rest, window, random)
-    return Split(train, validation, test, f"Test: {how_test}. Validation: {how_validation}.")
+    description = f"Test: {how_test}. Validation: {how_validation}."
+    if unused := {clip.file for clip in dataset.clips} - {clip.file for clip in clips}:
+        description += (
+            f" Left out, as shorter than a window: {len(unused)} of the files, such as {min(unused)}."
+        )
+    return Split(train, validation, test, description)
 
 
 def in_time(clips: Sequence[Clip], window: int, share: float = SHARE) -> tuple[list[Clip], list[Clip]]:
