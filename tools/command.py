@@ -1,10 +1,10 @@
 """What `minicnn-train` and `minicnn-compare` share. It imports nothing of the training extra."""
 
 import argparse
-import sys
 from collections.abc import Callable, Sequence
 
-from minicnn.errors import MinicnnError, require
+from minicnn.cli import exit_status
+from minicnn.errors import require
 
 
 def at_least(lowest: int) -> Callable[[str], int]:
@@ -22,7 +22,8 @@ def execute(
     parser.add_argument("--threads", type=at_least(1), help="for PyTorch (default: its own choice)")
     parser.add_argument("--json", action="store_true", help="print one JSON object a line")
     args = parser.parse_args(argv)
-    try:
+
+    def command() -> int:
         torch = require("torch", "train")
         for module in "tqdm", "matplotlib", "onnxscript":  # now, rather than after an hour's training
             require(module, "train")
@@ -30,8 +31,5 @@ def execute(
             torch.set_num_threads(args.threads)
         run(args)
         return 0
-    except (MinicnnError, OSError) as error:
-        print(f"{parser.prog}: {error}", file=sys.stderr)
-        return 1
-    except KeyboardInterrupt:
-        return 130
+
+    return exit_status(parser.prog, command)

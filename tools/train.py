@@ -44,6 +44,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
     add = parser.add_argument_group("order tracking").add_argument
     add("--reference-rpm", type=positive, metavar="RPM", help="bring every recording to this shaft speed")
+    add("--envelope", action="store_true", help="learn from the envelope, so that the model serves any speed")
     add("--tachometer", metavar="CHANNEL", help="the speed's source; without it, the manifest's rpm column")
     add("--pulses-per-turn", type=at_least(1), default=1, metavar="N")
     return execute(parser, run, argv)
@@ -91,8 +92,9 @@ def run(args: argparse.Namespace) -> None:
 def _check(args: argparse.Namespace) -> None:
     if args.data is None and not args.preset:
         raise MinicnnError("give a folder with a folder for each class, a manifest, or --preset demo")
-    if args.tachometer and not args.reference_rpm:
-        raise MinicnnError("--tachometer needs --reference-rpm, the speed to bring the recordings to")
+    for option in "tachometer", "envelope":
+        if getattr(args, option) and not args.reference_rpm:
+            raise MinicnnError(f"--{option} needs --reference-rpm, the speed to bring the recordings to")
     for option in "channels", "rate", "model_rate", "test_groups", "reference_rpm":
         if args.preset and getattr(args, option):
             raise MinicnnError(f"a preset fixes its data, so it takes no --{option.replace('_', '-')}")

@@ -3,7 +3,7 @@
 import argparse
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from importlib import import_module
 
 from .. import __version__
@@ -40,8 +40,13 @@ def _parse(argv: list[str]) -> argparse.Namespace:
 
 def main(argv: Sequence[str] | None = None) -> int:
     args = _parse(sys.argv[1:] if argv is None else list(argv))
+    return exit_status(f"minicnn {args.command}", lambda: args.run(args))
+
+
+def exit_status(program: str, command: Callable[[], int]) -> int:
+    """Run a command. Bad input ends in a message, never a traceback."""
     try:
-        status: int = args.run(args)
+        status = command()
         sys.stdout.flush()
         return status
     except BrokenPipeError:
@@ -49,7 +54,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
     except (MinicnnError, OSError) as error:
-        print(f"minicnn {args.command}: {error}", file=sys.stderr)
+        print(f"{program}: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         return 130

@@ -49,11 +49,8 @@ def conv(
     before = x.builder.producer(x)
     if before and before.op == "pad" and x.node_shape == x.window_shape[1:]:
         pad = before.attrs
-        if (pad["axis"], pad.get("mode"), pad.get("value")) == (
-            1,
-            "constant",
-            0,
-        ):  # the convolution's own job
+        # Padding with zeros is the convolution's own job.
+        if (pad["axis"], pad.get("mode"), pad.get("value")) == (1, "constant", 0):
             x = replace(x, node=before.inputs[0], shape=(*x.shape[:2], x.shape[2] - sum(pad["padding"])))
             padding = [own + extra for own, extra in zip(padding, pad["padding"], strict=True)]
     weights = {"weight": _repeated(weight, rows), "bias": _repeated(bias, rows)}

@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 
 import minicnn
+from minicnn import cli
+from minicnn.simulator import simulate
 from tests.training.recordings import class_folders, vibration
 
 torch = pytest.importorskip("torch")
@@ -82,3 +84,23 @@ def test_mistakes_get_a_message(run, tmp_path, capsys, options, cause):
     arguments = [option.format(out=out) for option in options.split()]
     assert main([str(data), "--rate", "12000", "--out", str(tmp_path), *arguments]) == 1
     assert cause in capsys.readouterr().err
+
+
+def test_an_envelope_model_is_only_ever_given_tracked_envelopes(tmp_path, capsys):
+    rows = ["file,label,rpm"]
+    for seed, fault in enumerate([None, "outer"] * 3):
+        np.save(tmp_path / f"{seed}.npy", simulate(fault=fault, seconds=4, seed=seed))
+        rows.append(f"{seed}.npy,{fault or 'healthy'},1800")
+    (tmp_path / "all.csv").write_text("\n".join(rows))
+    options = "--rate 12000 --reference-rpm 1800 --envelope --network WDCNN --window 1024 --steps 300"
+    assert main([str(tmp_path / "all.csv"), "--out", str(tmp_path), "--threads", "1", *options.split()]) == 0
+    np.save(tmp_path / "slow.npy", simulate(fault="outer", rpm=900, seconds=6, seed=99))
+    model = str(tmp_path / "model.npz")
+    classify = ["classify", str(tmp_path / "slow.npy"), "--rate", "12000", "--model", model, "--json"]
+    capsys.readouterr()
+    assert cli.main([*classify, "--rpm", "900"]) == 0
+    assert json.loads(capsys.readouterr().out)["label"] == "outer"
+    assert cli.main(classify) == 1
+    assert "tracked to 1800 rpm" in capsys.readouterr().err
+    with pytest.raises(minicnn.MinicnnError, match="not raw samples"):
+        minicnn.Monitor(minicnn.load(model))

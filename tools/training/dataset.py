@@ -18,6 +18,7 @@ from .sensors import shared_sensors
 from .sources import Item
 
 FLAT_BAND = 0.83  # of the Nyquist frequency: above it, the resampler and most recorders roll off
+ENVELOPE_SAMPLES_PER_TURN = 64
 LARGEST_DATASET = 2 * 10**9  # samples, 8 GB
 
 
@@ -44,6 +45,7 @@ class Dataset:
     channels: tuple[str, ...] | None
     sample_rate: float
     band: float = 1.0  # the share of the spectrum that every file holds alike, whatever its rate was
+    envelope_rpm: float | None = None
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,7 @@ class Reading:
     reference_rpm: float | None = None
     tachometer: str | None = None
     pulses_per_turn: int = 1
+    envelope: bool = False
 
 
 def load(items: Sequence[Item], reading: Reading, classes: Sequence[str] | None = None) -> Dataset:
@@ -64,7 +67,9 @@ def load(items: Sequence[Item], reading: Reading, classes: Sequence[str] | None 
         raise MinicnnError(f"training needs at least two classes, and found only: {', '.join(classes)}")
     recordings = _read_all(items, reading)
     channels, rows = shared_sensors(items, recordings, by_position=reading.channels is not None)
-    rate = reading.model_rate or min(recording.sample_rate or 0 for recording in recordings)
+    envelope_rpm = reading.reference_rpm if reading.envelope else None
+    lowest = min(recording.sample_rate or 0 for recording in recordings)
+    rate = reading.model_rate or (envelope_rpm / 60 * ENVELOPE_SAMPLES_PER_TURN if envelope_rpm else lowest)
     clips, stretches = [], []
     for item, order in zip(items, rows, strict=True):
         recording = recordings.pop(0)  # let go of each as it is converted
@@ -74,7 +79,9 @@ def load(items: Sequence[Item], reading: Reading, classes: Sequence[str] | None 
             stretches.append(converted.shape[1] / samples.shape[1])
             clips.append(Clip(converted, classes.index(item.label), file, item.group or file))
     alike = not clips or max(stretches) < 1.01 * min(stretches)
-    return Dataset(clips, classes, channels, rate, 1.0 if alike else FLAT_BAND / max(1, *stretches))
+    return Dataset(
+        clips, classes, channels, rate, 1.0 if alike else FLAT_BAND / max(1, *stretches), envelope_rpm
+    )
 
 
 def _read_all(items: Sequence[Item], reading: Reading) -> list[Recording]:
@@ -132,6 +139,7 @@ def _convert(
             pulses_per_turn=reading.pulses_per_turn,
             reference_rpm=reading.reference_rpm,
             output_rate=model_rate,
+            envelope=reading.envelope,
         )
     except MinicnnError as error:
         raise MinicnnError(f"{item.path}: {error}") from None

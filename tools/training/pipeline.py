@@ -52,6 +52,7 @@ class Trained:
             normalisation=self.normalisation,
             tolerates_dead_sensors="dropout" in self.recipe.augment and self.input_shape[0] > 1,
             familiarity=self.familiarity,
+            envelope_rpm=self.dataset.envelope_rpm,
         )
         return minicnn.load(path)
 
