@@ -14,7 +14,7 @@ from ..graph import Array
 from . import costs, packing, toom
 from .costs import Geometry, Method, Product, Tiling, ceil_div
 from .steps import Address, Buffer, Depthwise, Fill, Finish, Matmul, Space, Table, ToomIn, ToomOut
-from .tensors import CHANNELS_LAST, Dense, Draft
+from .tensors import CHANNELS_LAST, Dense, Draft, Tensor
 
 NEAR_BLOCK_BYTES = 24 * 1024  # a block of rows that stays in the L1 cache
 
@@ -25,10 +25,11 @@ class Convolution(NamedTuple):
     weight: Array  # (filters, channels / groups, taps)
     bias: Array
     floor: float
+    place: Tensor | None = None  # its channels in a concatenation, where it may write them directly
 
 
 class Planned(NamedTuple):
-    output: Dense
+    output: Tensor
     pooled: bool
     algorithm: str
     macs: int
@@ -45,10 +46,17 @@ def plan_convolution(
     conv = _with_whole_vector_groups(conv, draft.cpu.lanes)
     method = costs.choose(conv.geometry, draft.cpu, max_amplification, bandwidth)
     conv = _widened(conv, method.widen)
-    target = Buffer(0)
-    pooled, written = (_toom_cook if method.algorithm else _direct)(draft, x, Address(target), conv, method)
-    output = Dense(Address(target), (g.filters, g.rows // 2 if pooled else g.rows), CHANNELS_LAST)
-    target.size, target.after = output.size, written - output.size
+    emit = _toom_cook if method.algorithm else _direct
+    # Whole vectors, so that no overhang reaches the neighbours' channels.
+    if conv.place and method.widen == g.dilation == 1 and g.rows > 1 and g.filters % draft.cpu.lanes == 0:
+        output, (start, second) = conv.place, conv.place.offsets[0, :2].tolist()
+        pooled, written = emit(draft, x, Address(output.buffer, start), second - start, conv, method)
+    else:
+        target = Address(Buffer(0))
+        pooled, written = emit(draft, x, target, conv.geometry.filters, conv, method)
+        output = Dense(target, (g.filters, g.rows // 2 if pooled else g.rows), CHANNELS_LAST)
+        output.buffer.size = output.size
+    output.buffer.after = max(output.buffer.after, written - output.buffer.size)
     macs = costs.product(conv.geometry, method.algorithm).macs
     return Planned(output, pooled, str(method), macs, method.grouped_cycles < 0.85 * method.cycles)
 
@@ -155,7 +163,10 @@ def _matmul(
     )
 
 
-def _direct(draft: Draft, x: Dense, target: Address, conv: Convolution, method: Method) -> tuple[bool, int]:
+def _direct(
+    draft: Draft, x: Dense, target: Address, pitch: int, conv: Convolution, method: Method
+) -> tuple[bool, int]:
+    """Returns whether it pooled, and how many floats it wrote. `pitch` is from one target row to the next."""
     g, p = conv.geometry, costs.product(conv.geometry, None)
     source = _direct_source(draft, x, g)
     weights = draft.shared_constant(
@@ -164,24 +175,24 @@ def _direct(draft: Draft, x: Dense, target: Address, conv: Convolution, method: 
     )
     pool = 2 if g.pool else 1
     finish = Finish.FLOOR_AND_POOL if g.pool else Finish.FLOOR if conv.floor > -np.inf else Finish.PLAIN
-    strides = g.stride * g.channels, g.filters
+    strides = g.stride * g.channels, pitch
     unit = costs.tile_rows(draft.cpu, p.width, method.panels) // pool * pool
-    for first, rows in _blocks(draft, g.rows, strides[0] + strides[1] // pool, unit, p):
+    for first, rows in _blocks(draft, g.rows, strides[0] + g.filters // pool, unit, p):
         ends = source.plus(first * strides[0]), target.plus(first // pool * strides[1])
         step = _matmul(draft, *ends, weights, p._replace(rows=rows), method, strides)
         draft.emit(
             step._replace(
-                target_rows=Table(_spaced(rows // pool, g.filters), target.buffer),
+                target_rows=Table(_spaced(rows // pool, pitch), target.buffer),
                 segment_stride=g.dilation * g.channels,
                 finish=finish,
                 floor=conv.floor,
             )
         )
-    return g.pool, g.rows // pool * g.filters
+    return g.pool, g.rows // pool * pitch
 
 
 def _toom_cook(
-    draft: Draft, x: Dense, target: Address, conv: Convolution, method: Method
+    draft: Draft, x: Dense, target: Address, pitch: int, conv: Convolution, method: Method
 ) -> tuple[bool, int]:
     g, algorithm = conv.geometry, method.algorithm
     assert algorithm is not None
@@ -202,7 +213,8 @@ def _toom_cook(
     piece_stride = t.in_width if t.overlapping else most * t.in_width
     in_plane, out_plane = (_plane(size) for size in (t.transformed(most) * t.in_width, most * t.out_width))
     spread, products = Address(Buffer(n * in_plane)), Address(Buffer(n * out_plane))
-    tile_out = algorithm.outputs // (2 if t.pool else 1) * t.out_width
+    row_out = g.dilation * pitch
+    tile_out = algorithm.outputs // (2 if t.pool else 1) * row_out
     transform_in = toom.INPUT_TRANSFORMS.index(algorithm.input_transform)
     transform_out = toom.OUTPUT_TRANSFORMS.index(algorithm.output_transform)
 
@@ -220,7 +232,9 @@ def _toom_cook(
                 step._replace(segment_stride=piece_stride, source_repeat=in_plane, target_repeat=out_plane)
             )
         ends = products, target.plus(first * tile_out)
-        draft.emit(ToomOut(*ends, bias, transform_out, tiles, t.out_width, out_plane, t.pool, conv.floor))
+        draft.emit(
+            ToomOut(*ends, bias, transform_out, tiles, t.out_width, out_plane, row_out, t.pool, conv.floor)
+        )
     return t.pool, t.tiles * tile_out
 
 

@@ -171,13 +171,20 @@ def softmax(draft: Draft, x: Tensor, axis: int, logarithm: bool = False) -> Dens
     return binary("divide", draft, powers, total)
 
 
-def concat(draft: Draft, *parts: Tensor, axis: int) -> Dense:
-    ends = np.cumsum([part.shape[axis] for part in parts])
-    largest = max(parts, key=lambda part: prod(part.shape))
-    y = draft.new((*largest.shape[:axis], int(ends[-1]), *largest.shape[axis + 1 :]), natural_order(largest))
-    for part, place in zip(parts, np.split(y.offsets, ends[:-1], axis), strict=True):
-        draft.move(part, view(y.buffer, place))
+def concat(draft: Draft, *parts: Tensor, axis: int, into: Dense | None = None) -> Dense:
+    """Parts that already lie in `into` stay where they are."""
+    sizes, largest = [part.shape[axis] for part in parts], max(parts, key=lambda part: prod(part.shape))
+    y = into or draft.new(
+        (*largest.shape[:axis], sum(sizes), *largest.shape[axis + 1 :]), natural_order(largest)
+    )
+    for part, place in zip(parts, split(y, sizes, axis), strict=True):
+        if part.buffer is not y.buffer:
+            draft.move(part, place)
     return y
+
+
+def split(x: Dense, sizes: Sequence[int], axis: int) -> list[Tensor]:
+    return [view(x.buffer, part) for part in np.split(x.offsets, np.cumsum(sizes[:-1], dtype=int), axis)]
 
 
 def pad(

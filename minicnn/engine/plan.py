@@ -1,5 +1,6 @@
 """From a graph to a program: fuse, choose an algorithm and steps for each layer, assemble."""
 
+from collections import Counter
 from collections.abc import Hashable
 from math import inf, prod
 
@@ -43,6 +44,8 @@ class _Route:
         self.graph, self.draft, self.max_amplification = graph, draft, max_amplification
         self.layers: list[Layer] = []
         self.tensors: dict[str, Tensor] = {}
+        self.joined: dict[str, Dense] = {}  # concatenations that their branches write into
+        self.places: dict[str, Tensor] = {}  # each such branch's channels there
         weight_bytes = sum(array.nbytes for node in graph.nodes for array in node.weights.values())
         self.bandwidth = weight_bandwidth(draft.cpu, weight_bytes)
 
@@ -57,6 +60,7 @@ class _Route:
         self.tensors[INPUT] = draft.copy(given, given.order)
         self._end_layer([INPUT], "copy")
         guard = self._guard(signal) if signal == INPUT else None
+        self._reserve_concatenations(layers)
         for layer in layers:
             self._layer(layer)
             guard = self._guard(signal) if layer.names[-1] == signal else guard
@@ -64,6 +68,21 @@ class _Route:
         self._end_layer([], "copy out")
         if guard and self.uses_toom_cook:
             guard.steps[-1] = guard.steps[-1]._replace(max_offset=MAX_OFFSET, max_peak=MAX_PEAK)  # type: ignore[call-arg]
+
+    def _reserve_concatenations(self, layers: list[Fused]) -> None:
+        readers = Counter(name for layer in layers for name in layer.head.inputs)
+        branches = {
+            layer.names[-1]
+            for layer in layers
+            if layer.head.op == "conv" and not (layer.pool or layer.tail) and readers[layer.names[-1]] == 1
+        }
+        for node in (layer.head for layer in layers):
+            if node.op == "concat" and node.attrs["axis"] == 0 and branches.intersection(node.inputs):
+                self.joined[node.name] = y = self.draft.new(self.graph.shapes[node.name], CHANNELS_LAST)
+                places = lowering.split(y, [self.graph.shapes[name][0] for name in node.inputs], 0)
+                self.places |= {
+                    name: place for name, place in zip(node.inputs, places, strict=True) if name in branches
+                }
 
     def _guard(self, signal: str) -> Layer:
         x = self.draft.dense(self.tensors[signal])
@@ -108,6 +127,8 @@ class _Route:
     def _node(self, node: Node, inputs: list[Tensor], floor: float = -inf) -> Tensor:
         if node.op == "batch_norm":
             return lowering.scale_and_shift(self.draft, inputs[0], *scale_and_shift(node), floor)
+        if node.op == "concat":
+            return lowering.concat(self.draft, *inputs, **node.attrs, into=self.joined.get(node.name))
         fused = {"floor": floor} if RULES[node.op] is broadcast else {}
         return lowering.LOWERINGS[node.op](self.draft, *inputs, **node.arguments, **fused)
 
@@ -127,7 +148,9 @@ class _Route:
             groups=attrs.get("groups", 1),
             pool=pool,
         )
-        conv = Convolution(layer.head.name, geometry, weight, bias, layer.floor)
+        conv = Convolution(
+            layer.head.name, geometry, weight, bias, layer.floor, self.places.get(layer.names[-1])
+        )
         x = self.draft.dense(x, CHANNELS_LAST)
         return plan_convolution(self.draft, x, conv, self.max_amplification, self.bandwidth)
 
@@ -146,7 +169,7 @@ class _Route:
         conv = Convolution(layer.head.name, geometry, weight[:, :, None], bias, layer.floor)
         done = plan_convolution(self.draft, self.draft.dense(x, row_major(x.shape)), conv, 0, self.bandwidth)
         shape = self.graph.shapes[layer.head.name]
-        return done._replace(output=Dense(done.output.address, shape, row_major(shape)))
+        return done._replace(output=Dense(Address(done.output.buffer), shape, row_major(shape)))
 
 
 def _callers(space: Space, shape: tuple[int, ...]) -> Dense:

@@ -99,6 +99,7 @@ class ToomOut(NamedTuple):
     tiles: int
     width: int
     plane: int
+    target_stride: int
     pool: int  # 1 to keep the larger of each two rows
     floor: float
 

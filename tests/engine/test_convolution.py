@@ -128,3 +128,19 @@ def test_an_offset_inside_the_network_lowers_the_amplification():
     weight -= weight.mean(2, keepdims=True)
     assert JitBackend().affordable_amplification(graph) < 10
     check(graph, tolerance=5e-5)
+
+
+@pytest.mark.parametrize("lanes", LANES)
+@pytest.mark.parametrize("length", [1, 3, 37, 301])
+def test_branches_write_into_their_concatenation(lanes, length):
+    graph = Graph((24, length))
+    shapes = [(32, 1, 1), (16, 7, 1), (5, 3, 1), (48, 5, 2), (16, 9, 1), (16, 3, 1)]
+    branches = [
+        conv(graph, filters, taps, "input", dilation=dilation, padding=[taps // 2 * dilation] * 2)
+        for filters, taps, dilation in shapes
+    ]
+    then(graph, "concat", *branches, "input", branches[-1], axis=0)
+    conv(graph, 16, 5, padding=[2, 2])
+    then(graph, "concat", graph.output, axis=0)
+    layers = check(graph, lanes).program.routes[0]
+    assert any(layer.macs and layer.output is None for layer in layers) == (length > 1)

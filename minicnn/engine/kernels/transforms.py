@@ -42,9 +42,9 @@ def toom_out(v: Emitter, step: Fields) -> None:
                     sums = [m[p] + m[p + 1] for p in range(0, paired, 2)] + m[paired:]
                     differences = [m[p] - m[p + 1] for p in range(0, paired, 2)] + m[paired:]
                     bias = (step.bias + column).vector()
-                    target = step.target + (tile * (rows // pool) * step.width + column)
+                    target = step.target + (tile * (rows // pool) * step.target_stride + column)
                     for first, row in zip(
-                        range(0, rows, pool), _rows(target, step.width, rows), strict=False
+                        range(0, rows, pool), _rows(target, step.target_stride, rows), strict=False
                     ):
                         y = [
                             _dot([*matrix[i, :paired:2], *matrix[i, paired:]], differences if i % 2 else sums)
