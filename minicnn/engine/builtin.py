@@ -67,6 +67,6 @@ def builtin(address: int, program: Program) -> Callable[[Any], Array | None]:
 @cache
 def _definition(address: int) -> Any:
     """A PyMethodDef, which must outlive its functions."""
-    definition = (ctypes.c_char_p * 4)(b"minicnn_call", address, _ONE_ARGUMENT, None)
+    definition = (ctypes.c_char_p * 4)(b"minicnn_call", *map(ctypes.c_char_p, (address, _ONE_ARGUMENT)), None)
     ctypes.pythonapi.Py_IncRef(ctypes.py_object(definition))  # also while the interpreter shuts down
     return definition

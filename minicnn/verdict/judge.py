@@ -87,7 +87,7 @@ class Judge:
 
     def verdict(self, window: Array, row: Array, failures: Failures | None = None) -> Prediction:
         """Read the pipeline's row for this window."""
-        best, confidence, distance, margin = HEAD.unpack_from(row)
+        best, confidence, distance, margin = HEAD.unpack_from(row)  # type: ignore[arg-type]
         if failures or not margin > 0:
             if failures is None:
                 failures = self._check.examine(self._samples(window))

@@ -85,7 +85,7 @@ def test_no_window_spans_a_gap(classify):
 
 def test_goes_on_past_bad_files(classify, tmp_path):
     (tmp_path / "runs/empty").mkdir(parents=True)
-    (tmp_path / "runs/1.mat").write_bytes(b"not a recording " * 13)
+    (tmp_path / "runs/1.mat").write_bytes(b"MATLAB 5.0 MAT-file".ljust(124) + b"\0\1IM" + b"\7" * 70)
     np.save("runs/2.npy", vibration(QUIET, 1000))
     save("runs/3.npz", (QUIET, 0.1))
     save("runs/4.npz", (QUIET, 9), rate=100)
