@@ -37,7 +37,7 @@ def assemble(
     layers = [layer for route in routes for layer in route]
     cursor = ENTRY_WORDS * (2 + len(layers))
     block = _Block(cursor + STEP_WORDS * (1 + sum(len(layer.steps) for layer in layers)))
-    spans: list[tuple[int, int, int]] = []  # of each route, then of each layer
+    spans: list[tuple[int, int, int]] = []  # of each route
     layer_spans: list[tuple[int, int, int]] = []
     infos, arena_floats = [], 0
     split, group = _grouping(fast, cpu)
@@ -75,7 +75,8 @@ def _grouping(layers: list[Layer], cpu: Cpu) -> tuple[int, int]:
     first = next((i for i, layer in enumerate(layers) if layer.gains_from_group), len(layers))
     split = sum(len(layer.steps) for layer in layers[:first])
     weights = {step.weights.buffer for step in steps[split:] if isinstance(step, Matmul)}
-    budget = max(cpu.l2_bytes // 2, 4 * sum(buffer.size for buffer in weights) // 4)
+    weight_bytes = 4 * sum(buffer.size for buffer in weights)
+    budget = max(cpu.l2_bytes // 2, weight_bytes // 4)
     window_bytes = 4 * allocate(steps[split:], 0, 1)[1]
     group = next((size for size in GROUP_SIZES if 0 < size * window_bytes <= budget), 1)
     return (split, group) if group > 1 else (len(steps), 1)

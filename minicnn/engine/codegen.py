@@ -55,8 +55,3 @@ def _module(cpu: Cpu, machine: Any) -> Any:
 def object_code(cpu: Cpu) -> bytes:
     machine = target_machine(cpu)
     return machine.emit_object(_module(cpu, machine))
-
-
-def assembly(cpu: Cpu) -> str:
-    machine = target_machine(cpu)
-    return machine.emit_assembly(_module(cpu, machine))
