@@ -1,5 +1,6 @@
 """What a model file says about its network beside the layers: labels, sensors and normalisation."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from math import inf, prod
 from typing import Any
@@ -10,6 +11,7 @@ from .errors import MinicnnError
 from .graph import Array, Graph
 
 NORMALISATIONS = ("none", "fixed", "window", "running")
+HEALTHY_NAMES = ("normal", "healthy", "health", "ok", "good", "baseline", "nofault")
 
 
 def _need(condition: object, cause: str) -> None:
@@ -162,3 +164,10 @@ class Metadata:
             _need(layer in graph.shapes, f"the familiarity layer {layer!r} is not in the network")
             given = prod(graph.shapes[layer])
             _need(features == given, f"familiarity takes {features} features, but {layer!r} gives {given}")
+
+
+def healthy_among(classes: Sequence[str]) -> str | None:
+    found = [name for name in classes if "".join(filter(str.isalnum, name.lower())) in HEALTHY_NAMES]
+    if len(found) > 1:
+        raise MinicnnError(f"{' and '.join(found)} all sound healthy; give healthy_class (--healthy-class)")
+    return found[0] if found else None

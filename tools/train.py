@@ -7,14 +7,14 @@ from dataclasses import fields, replace
 from pathlib import Path
 
 from minicnn.cli.common import print_json, print_table
-from minicnn.cli.recording_options import add_recording_options, positive
+from minicnn.cli.recording_options import add_recording_options, names, positive
 from minicnn.errors import MinicnnError
+from minicnn.metadata import HEALTHY_NAMES, healthy_among
 
 from .command import at_least, execute
 from .training.recipe import AUGMENTATIONS, NORMALISATIONS, PRESETS, WINDOWS, Preset, Recipe
 
 MODEL, CHECKPOINT, ONNX, REPORT, PLOT = "model.npz", "checkpoint.pt", "model.onnx", "report.md", "report.png"
-HEALTHY_NAMES = ("healthy", "normal", "ok", "good", "baseline")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -26,8 +26,13 @@ def main(argv: Sequence[str] | None = None) -> int:
     add("--preset", choices=PRESETS, help="retrain a bundled model; DATA is then the folder of CWRU files")
     add_recording_options(parser)
     add("--model-rate", type=positive, metavar="HZ", help="default: the lowest rate among the files")
-    add("--healthy", metavar="CLASS", help=f"default: a class named {', '.join(HEALTHY_NAMES)}")
-    add("--test-groups", type=_names, default=(), metavar="A,B", help="the manifest's groups to test on")
+    add(
+        "--healthy",
+        "--healthy-class",
+        metavar="CLASS",
+        help=f"default: a class named {', '.join(HEALTHY_NAMES)}",
+    )
+    add("--test-groups", type=names, default=(), metavar="A,B", help="the manifest's groups to test on")
 
     add = parser.add_argument_group("recipe").add_argument
     add("--network", type=_network, help=f"{', '.join(WINDOWS)}; default: BearingCNN")
@@ -112,27 +117,25 @@ def _choices(args: argparse.Namespace) -> tuple[str, Recipe]:
 
 
 def _healthy_class(given: str | None, classes: Sequence[str]) -> str | None:
-    wanted = HEALTHY_NAMES if given is None else [given.casefold()]
-    found = [name for name in classes if name.casefold() in wanted]
-    if len(found) == 1:
-        return found[0]
     if given is not None:
-        raise MinicnnError(f"--healthy must name one of the classes: {', '.join(classes)}")
-    print(
-        "No class is known to be the healthy one (--healthy): no fault will raise an alarm.", file=sys.stderr
-    )
-    return None
-
-
-def _names(text: str) -> tuple[str, ...]:
-    return tuple(name.strip() for name in text.split(","))
+        found = [name for name in classes if name.casefold() == given.casefold()]
+        if len(found) != 1:
+            raise MinicnnError(f"--healthy must name one of the classes: {', '.join(classes)}")
+        return found[0]
+    healthy = healthy_among(classes)
+    if healthy is None:
+        print(
+            "No class is known to be the healthy one (--healthy): no fault will raise an alarm.",
+            file=sys.stderr,
+        )
+    return healthy
 
 
 def _augmentations(text: str) -> tuple[str, ...]:
-    names = () if text == "none" else _names(text)
-    if not set(names) <= set(AUGMENTATIONS):
+    chosen = () if text == "none" else tuple(names(text))
+    if not set(chosen) <= set(AUGMENTATIONS):
         raise argparse.ArgumentTypeError(f"give none, or some of {','.join(AUGMENTATIONS)}")
-    return names
+    return chosen
 
 
 def _network(text: str) -> str:

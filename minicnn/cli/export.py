@@ -7,12 +7,8 @@ from ..exporter import export
 from ..metadata import NORMALISATIONS, Normalisation
 from ..modelfile import read
 from .common import print_json
-from .recording_options import positive
+from .recording_options import names, positive
 from .source_options import add_source_options, source_of, users_prints_aside
-
-
-def names(text: str) -> list[str]:
-    return [name.strip() for name in text.split(",")]
 
 
 def numbers(text: str) -> tuple[float, ...]:

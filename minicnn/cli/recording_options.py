@@ -11,6 +11,10 @@ def positive(text: str) -> float:
     return value
 
 
+def names(text: str) -> list[str]:
+    return [name.strip() for name in text.split(",")]
+
+
 def add_recording_options(parser: argparse.ArgumentParser) -> None:
     """`args.rate` and `args.channels`, as `minicnn.read` takes them."""
     parser.add_argument(
@@ -18,7 +22,7 @@ def add_recording_options(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument(
         "--channels",
-        type=lambda text: [name.strip() for name in text.split(",")],
+        type=names,
         metavar="A,B",
         help="the channels to use, by name or 0-based column number",
     )

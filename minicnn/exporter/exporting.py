@@ -14,12 +14,10 @@ from .. import modelfile
 from ..errors import MinicnnError
 from ..files import PathLike
 from ..graph import Array, Graph, Shape
-from ..metadata import Familiarity, Metadata, Normalisation
+from ..metadata import Familiarity, Metadata, Normalisation, healthy_among
 from ..model import Model
 from .comparison import Verification, compare
 from .source import Source
-
-HEALTHY_NAMES = ("normal", "healthy", "health", "ok", "good", "baseline", "nofault")
 
 
 def export(
@@ -64,7 +62,7 @@ def export(
         layer = network.layer_nodes.get(familiarity.layer, familiarity.layer)
         metadata = replace(metadata, familiarity=replace(familiarity, layer=layer))
     if healthy_class is None:
-        metadata = replace(metadata, healthy_class=_healthy_among(metadata.classes or ()))
+        metadata = replace(metadata, healthy_class=healthy_among(metadata.classes or ()))
 
     contents = modelfile.ModelFile(network.graph, metadata, *_check_pairs(network))
     modelfile.check(contents)
@@ -114,13 +112,6 @@ def _checked_shape(sizes: Any) -> Shape:
     if not shape:
         raise MinicnnError("input_shape must be (channels, length), not ()")
     return shape
-
-
-def _healthy_among(classes: Sequence[str]) -> str | None:
-    found = [name for name in classes if "".join(filter(str.isalnum, name.lower())) in HEALTHY_NAMES]
-    if len(found) > 1:
-        raise MinicnnError(f"{' and '.join(found)} all sound healthy; give healthy_class (--healthy-class)")
-    return found[0] if found else None
 
 
 def _check_pairs(network: Source) -> tuple[Array, Array]:
