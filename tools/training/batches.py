@@ -13,12 +13,12 @@ from . import disturbances
 from .dataset import Clip, windows
 from .recipe import Recipe
 
-SPEED_CHANGE = 0.025  # about what an induction motor slips between no load and full load
+SPEED_CHANGE = 0.0125  # more does harm: resampling moves the resonances too, which speed does not
 SPEEDS = 4  # in a batch
 _BEFORE_NORMALISING = {
+    "peaks": disturbances.random_peaks,
     "colour": disturbances.random_colour,
     "gain": disturbances.random_gain,
-    "hum": disturbances.random_hum,
     "noise": disturbances.random_noise,
 }
 
@@ -65,7 +65,7 @@ class Batches:
         self._chances = shares / shares.sum()
 
     def draw(self, count: int) -> tuple[Array, Array]:
-        """Network inputs (count, channels, window), and their labels."""
+        """Network inputs (count, channels, window) with all their sensors, and their labels."""
         chosen = self.random.choice(len(self.clips), count, p=self._chances)
         x = np.concatenate([self._crops(part) for part in np.array_split(chosen, min(count, SPEEDS))])
         offsets = x.mean(-1, keepdims=True)
@@ -75,7 +75,7 @@ class Batches:
         for name, disturb in _BEFORE_NORMALISING.items():
             if name in self.recipe.augment:
                 x = disturb(x, self.random)
-        return self._dropped(normalise(x + offsets, self.declared)), self._labels[chosen]
+        return normalise(x + offsets, self.declared), self._labels[chosen]
 
     def strangers(self, count: int, loudest: float, coloured: float = 0.25) -> Array:
         """Network inputs that belong to no class, up to `loudest` times the training data's level."""
@@ -84,12 +84,16 @@ class Batches:
     def mimics(self, count: int, loudest: float) -> Array:
         return self._as_input(disturbances.mimics(self.draw(count)[0], loudest, self.random))
 
+    def dropped(self, x: Array) -> Array:
+        """Network inputs, some of them with dead sensors."""
+        return disturbances.random_dropout(x, self.random) if "dropout" in self.recipe.augment else x
+
     def _as_input(self, x: Array) -> Array:
         if self.declared.kind == "window":  # they are at the normalised level already
             x = normalise(x, Normalisation("window", std=self.declared.std and (1.0,)))
         elif self.declared.kind == "none":
             x *= self.draw(8)[0].std(-1).mean()
-        return self._dropped(x)
+        return x
 
     def _crops(self, chosen: Array) -> Array:
         """A longer or shorter crop, resampled to a window, is the machine at another speed."""
@@ -100,6 +104,3 @@ class Batches:
         starts = self.random.integers(self._starts[chosen] + window - length)
         x = np.stack([self.clips[i].samples[:, j : j + length] for i, j in zip(chosen, starts, strict=True)])
         return x if length == window else fft.irfft(fft.rfft(x, norm="forward"), window, norm="forward")
-
-    def _dropped(self, x: Array) -> Array:
-        return disturbances.random_dropout(x, self.random) if "dropout" in self.recipe.augment else x

@@ -3,17 +3,19 @@
 import numpy as np
 from numpy.random import Generator
 from scipy import fft
+from scipy.ndimage import uniform_filter1d
 
 from minicnn.graph import Array
 
-COLOUR_KNOTS = 24
-COLOUR_DB = 7.0  # the largest standard deviation of a knot
-HUMS = 3
-HUM_DB = -20.0, 0.0
+COLOUR_KNOTS, COLOUR_DB = 96, 5.0  # over the spectrum; the largest standard deviation of a knot
+PHASE_KNOTS, PHASE_RADIANS = 12, 1.5  # few, so that a strike stays short
+PEAK_KNOTS = 16
+PEAK_SURROUNDINGS = 41  # bins
+PEAKS_SHARE = 0.7
 GAINS = 0.5, 2.5
 SNR_DB = -7.0, 6.0
 NOISY_SHARE = 0.7
-DROPOUT_SHARE = 0.3
+DROPOUT_SHARE = 0.6
 
 
 def add_noise(x: Array, snr_db: float | Array, random: Generator) -> Array:
@@ -38,23 +40,27 @@ def random_gain(x: Array, random: Generator) -> Array:
 
 
 def random_colour(x: Array, random: Generator) -> Array:
-    """A smooth random frequency response, as another load or mounting gives."""
+    """A random frequency response, as another load or mounting gives."""
     count, channels, length = x.shape
-    knots = random.normal(size=(count, channels, COLOUR_KNOTS)) * random.uniform(0, COLOUR_DB, (count, 1, 1))
-    places = np.linspace(0, COLOUR_KNOTS - 1, length // 2 + 1)
-    decibels = knots @ np.maximum(0, 1 - np.abs(places - np.arange(COLOUR_KNOTS)[:, None]))
-    return fft.irfft(fft.rfft(x) * np.exp(decibels.astype(np.float32) * 0.1151), length)
+
+    def curve(knots: int, deviation: float) -> Array:
+        heights = random.normal(size=(count, channels, knots)) * random.uniform(0, deviation, (count, 1, 1))
+        return _join(heights, length // 2 + 1)
+
+    gain, phase = 10 ** (curve(COLOUR_KNOTS, COLOUR_DB) / 20), curve(PHASE_KNOTS, PHASE_RADIANS)
+    return fft.irfft(fft.rfft(x) * gain * (np.cos(phase) + 1j * np.sin(phase)), length)
 
 
-def random_hum(x: Array, random: Generator) -> Array:
-    """Stray tones on half of the windows, like those of a drive, which come and go with the load."""
-    chosen = random.random(len(x)) < 0.5
-    count, channels, length = x[chosen].shape
-    hum = tones((count * HUMS, channels, length), random).reshape(count, HUMS, channels, length)
-    levels = 10 ** (random.uniform(*HUM_DB, (count, HUMS, channels, 1)) / 20)
-    x = x.copy()
-    x[chosen] += (hum * levels.astype(np.float32)).sum(1) * x[chosen].std(-1, keepdims=True)
-    return x
+def random_peaks(x: Array, random: Generator) -> Array:
+    """Raise or flatten the spectrum's peaks. A motor's tones change with its load; resonances stay."""
+    count, _, length = x.shape
+    spectrum = fft.rfft(x)
+    level = np.log(np.abs(spectrum[..., 1:]) + np.finfo(np.float32).tiny)
+    # Up to 1 (8.7 dB) above its surroundings, a bin is no more than noise.
+    prominence = np.maximum(0, level - uniform_filter1d(level, PEAK_SURROUNDINGS) - 1)
+    change = random.uniform(-1, 1, (count, 1, PEAK_KNOTS)) * (random.random((count, 1, 1)) < PEAKS_SHARE)
+    spectrum[..., 1:] *= np.exp(np.minimum(prominence * _join(change, length // 2), 2))
+    return fft.irfft(spectrum, length)
 
 
 def random_dropout(x: Array, random: Generator, share: float = DROPOUT_SHARE) -> Array:
@@ -84,10 +90,9 @@ def white_noise(shape: tuple[int, ...], random: Generator) -> Array:
 
 
 def tones(shape: tuple[int, ...], random: Generator) -> Array:
-    """Sines of unit power. In half of the windows, all channels have one frequency."""
+    """Sines of unit power."""
     count, channels, length = shape
-    frequency = random.uniform(0.001, np.pi, (count, channels, 1))
-    frequency = np.where(random.random((count, 1, 1)) < 0.5, frequency[:, :1], frequency)
+    frequency = _often_shared(random.uniform(0.001, np.pi, (count, channels, 1)), random)
     angle = frequency * np.arange(length) + random.uniform(0, 2 * np.pi, (count, channels, 1))
     return np.float32(2**0.5) * np.sin(angle.astype(np.float32))
 
@@ -114,14 +119,28 @@ def impostors(x: Array, random: Generator) -> Array:
 
 
 def mimics(x: Array, loudest: float, random: Generator) -> Array:
-    """Pure tones near the strongest frequency of real windows: the hardest to tell from them."""
+    """Pure tones near each sensor's strongest frequency in real windows: the hardest to tell from them."""
     count, channels, length = x.shape
-    peak = np.abs(fft.rfft(x))[..., 1:].max(1).argmax(1)[:, None, None] + 1
-    turns = (peak + random.uniform(-5, 5, peak.shape)) * np.arange(length) / length
+    peak = np.abs(fft.rfft(x))[..., 1:].argmax(2, keepdims=True) + 1
+    turns = _often_shared(peak + random.uniform(-5, 5, peak.shape), random) * np.arange(length) / length
     level = _log_uniform(0.02, loudest, (count, 1, 1), random) * _log_uniform(
         0.7, 2.8, (count, channels, 1), random
     )
     return (level * np.sin(2 * np.pi * (turns + random.random((count, channels, 1))))).astype(np.float32)
+
+
+def _often_shared(frequencies: Array, random: Generator) -> Array:
+    """In half of the windows, all channels take the frequency of one of them."""
+    count, channels, _ = frequencies.shape
+    shared = np.take_along_axis(frequencies, random.integers(channels, size=(count, 1, 1)), 1)
+    return np.where(random.random((count, 1, 1)) < 0.5, shared, frequencies)
+
+
+def _join(knots: Array, points: int) -> Array:
+    """Straight lines between the evenly spaced knots of the last axis."""
+    places = np.linspace(0, knots.shape[-1] - 1, points)
+    weights = np.maximum(0, 1 - np.abs(places - np.arange(knots.shape[-1])[:, None]))
+    return knots.astype(np.float32) @ weights.astype(np.float32)
 
 
 def _log_uniform(low: float, high: float, shape: tuple[int, ...], random: Generator) -> Array:

@@ -1,6 +1,6 @@
 """Calibrating the "unfamiliar signal" check, for the networks trained here and for any other module."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -64,7 +64,7 @@ def calibrate(module: nn.Module, layer: str, windows: Any, seed: int = 0) -> Fam
     with torch.random.fork_rng():
         torch.manual_seed(seed)
         return settle(
-            layer, Neighbourhoods(features.shape[1], 4), seen, strangers, kept_aside, kept_aside, mimics
+            layer, Neighbourhoods(features.shape[1], 4), seen, [strangers], kept_aside, kept_aside, mimics
         )
 
 
@@ -72,19 +72,22 @@ def settle(
     layer: str,
     neighbourhoods: Neighbourhoods,
     seen: Tensor,
-    strangers: Tensor,
+    strangers: Sequence[Tensor],
     clean: Tensor,
     disturbed: Tensor,
     mimics: Tensor,
 ) -> Familiarity:
     """Fit the neighbourhoods to frozen features, and set the threshold.
 
-    `clean` and `disturbed` are of held-out windows. `mimics` are fitted as strangers, but are too
-    hard a sample to set the threshold by.
+    The threshold holds for each set of `strangers`, and for its noise and its tones alike. `clean`
+    and `disturbed` are of held-out windows. `mimics` are fitted as strangers, but are too hard a
+    sample to set the threshold by.
     """
-    aside = torch.arange(len(strangers)) % 3 == 0
-    is_tone = torch.arange(len(strangers)) % DRAW >= DRAW // 2
-    _refine(neighbourhoods, seen, torch.cat([strangers[~aside], mimics]))
+    kinds = [
+        half.flatten(0, 1) for each in strangers for half in each.unflatten(0, (-1, 2, DRAW // 2)).unbind(1)
+    ]
+    aside, fitted = zip(*(kind.tensor_split([len(kind) // 3]) for kind in kinds), strict=True)
+    _refine(neighbourhoods, seen, torch.cat([*fitted, mimics]))
     projection, centres = neighbourhoods.requires_grad_(False).projection.weight, neighbourhoods.centres
 
     def distance(features: Tensor, quantile: float) -> float:
@@ -92,7 +95,7 @@ def settle(
 
     # Halfway between the two if there is room. If not, strangers count before disturbed windows,
     # and clean windows before both: a healthy machine may well sound like white noise.
-    near_stranger = min(distance(strangers[aside & kind], 0.003) for kind in (is_tone, ~is_tone))
+    near_stranger = min(distance(kind, 0.003) for kind in aside)
     far_disturbed = distance(disturbed, 0.998)
     threshold = max(min(near_stranger, (near_stranger * far_disturbed) ** 0.5), 1.1 * distance(clean, 0.999))
     return Familiarity(layer, projection.numpy(), centres.numpy(), threshold)
@@ -122,8 +125,8 @@ def features_of(module: nn.Module, layer: str, batches: Iterable[Array]) -> Tens
 
 def _refine(neighbourhoods: Neighbourhoods, seen: Tensor, strangers: Tensor) -> None:
     """With the network frozen a step is cheap. Any ball will do now: a window between classes is familiar."""
-    steps, half = 1500, 128
-    optimiser = torch.optim.Adam(neighbourhoods.parameters(), 1e-2, weight_decay=1e-4, fused=True)
+    steps, half = max(1000, len(seen) // 8), 256
+    optimiser = torch.optim.Adam(neighbourhoods.parameters(), 1e-2, fused=True)
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, steps)
     is_stranger = (torch.arange(2 * half) >= half).float()
     for _ in range(steps):

@@ -1,4 +1,4 @@
-"""The training loop: Adam, a lower rate on each plateau, and early stopping at the best weights."""
+"""The training loop: AdamW at a rate that rises, holds and falls, and early stopping at the best weights."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, linear, pad
-from torch.optim.lr_scheduler import ReduceLROnPlateau
+from torch.optim.lr_scheduler import LambdaLR
 from torch.optim.swa_utils import AveragedModel
 from torch.overrides import TorchFunctionMode
 from tqdm import tqdm
@@ -25,10 +25,10 @@ from .familiarity import Neighbourhoods
 
 CHECKS = 25  # of the validation loss, over a full run
 VALIDATION_WINDOWS = 32  # for each window of a batch, so that checks take a small share of the time
-PLATEAU = 2  # checks without progress that are let pass before the rate is lowered
-PATIENCE = 8  # and before training stops
+PATIENCE = 8  # checks without progress before training stops
+WARM_UP = 50  # steps
+COOL_DOWN = 0.7  # of the steps
 STRANGER_SHARE = 1 / 7  # of a batch
-SHARPENING_SHARE = 1 / 4
 LOUDEST_STRANGER = 4.0  # louder ones would swamp the batch statistics
 
 
@@ -60,32 +60,31 @@ class Learner(nn.Module):
         return loss, (logits.argmax(1) == labels).float().mean()
 
 
-def fit(learner: Learner, train: Batches, validation: Batches, *, sharpening: bool = False) -> History:
-    """Train in place. What is validated and kept is a moving average of the weights, which is steadier.
-
-    `sharpening` spends more of each batch on strangers, and on the tones most like real windows.
-    """
+def fit(learner: Learner, train: Batches, validation: Batches) -> History:
+    """Train in place. What is validated and kept is a moving average of the weights, which is steadier."""
     recipe, history, started = train.recipe, History(), process_time()
     interval = max(10, recipe.steps // CHECKS)
-    optimiser = torch.optim.Adam(
+    optimiser = torch.optim.AdamW(
         learner.parameters(), recipe.learning_rate, weight_decay=recipe.weight_decay, fused=True
     )
-    plateau = ReduceLROnPlateau(optimiser, factor=0.4, patience=PLATEAU, threshold=0.02)
+    warm_up = min(WARM_UP, recipe.steps // 10 + 1)
+    schedule = LambdaLR(
+        optimiser, lambda done: min((done + 1) / warm_up, 1, (1 - done / recipe.steps) / COOL_DOWN)
+    )
     memory = max(2, min(200, recipe.steps // 15))  # steps
     average = AveragedModel(learner, avg_fn=lambda old, new, _: old + (new - old) / memory, use_buffers=True)
-    held_out = [
-        _batch(validation, learner, sharpening) for _ in range(min(VALIDATION_WINDOWS, interval // 2))
-    ]
+    held_out = [_batch(validation, learner) for _ in range(min(VALIDATION_WINDOWS, interval // 2))]
     best, recent = None, []
 
     with _subnormals_flushed(), tqdm(total=recipe.steps, desc="training", disable=None, leave=False) as bar:
         for step in range(1, recipe.steps + 1):
-            batch = _batch(train, learner, sharpening)
+            batch = _batch(train, learner)
             with _ShortConvolutions():
                 loss, accuracy = learner.train()(*batch)
             optimiser.zero_grad()
             loss.backward()
             optimiser.step()
+            schedule.step()
             average.update_parameters(learner)
             recent.append((loss.item(), accuracy.item()))
             bar.update()
@@ -97,7 +96,6 @@ def fit(learner: Learner, train: Batches, validation: Batches, *, sharpening: bo
             validation_loss = _record(history, step, recent, checked)
             recent = []
             bar.set_postfix(loss=validation_loss, accuracy=history.validation_accuracy[-1])
-            plateau.step(validation_loss)
             if validation_loss <= min(history.validation_loss):
                 best, history.best_step = deepcopy(average.module.state_dict()), step
             elif step - history.best_step >= PATIENCE * interval:
@@ -111,20 +109,17 @@ def fit(learner: Learner, train: Batches, validation: Batches, *, sharpening: bo
     return history
 
 
-def _batch(batches: Batches, learner: Learner, sharpening: bool) -> tuple[Tensor, Tensor]:
+def _batch(batches: Batches, learner: Learner) -> tuple[Tensor, Tensor]:
     size = batches.recipe.batch
-    if learner.neighbourhoods is None:
-        x, labels = batches.draw(size)
-        return torch.from_numpy(x), torch.from_numpy(labels)
-    unknown = max(3, round(size * (SHARPENING_SHARE if sharpening else STRANGER_SHARE)))
-    hard = unknown // 3
-    known, labels = batches.draw(size - unknown)
-    strangers = batches.strangers(unknown - hard, LOUDEST_STRANGER)
-    if sharpening:
-        lookalikes = batches.mimics(hard, LOUDEST_STRANGER)
-    else:
-        lookalikes = disturbances.impostors(batches.draw(hard)[0], batches.random)
-    return torch.from_numpy(np.concatenate([known, strangers, lookalikes])), torch.from_numpy(labels)
+    unknown = 0 if learner.neighbourhoods is None else max(3, round(size * STRANGER_SHARE))
+    x, labels = batches.draw(size - unknown)
+    if hard := unknown // 3:
+        if batches.random.random() < 0.5:
+            lookalikes = batches.mimics(hard, LOUDEST_STRANGER)
+        else:
+            lookalikes = disturbances.impostors(batches.draw(hard)[0], batches.random)
+        x = np.concatenate([x, batches.strangers(unknown - hard, LOUDEST_STRANGER), lookalikes])
+    return torch.from_numpy(batches.dropped(x)), torch.from_numpy(labels)
 
 
 def _record(history: History, step: int, train: list, validation: list) -> float:

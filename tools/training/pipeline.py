@@ -14,6 +14,7 @@ import torch
 import minicnn
 from minicnn.errors import MinicnnError
 from minicnn.files import atomic_write
+from minicnn.graph import Array
 from minicnn.metadata import Familiarity
 
 from ..networks import Classifier
@@ -82,22 +83,16 @@ def train(network: Network, dataset: Dataset, split: Split, recipe: Recipe) -> T
     """Seeded: the same data, recipe, machine and number of threads give the same weights."""
     declared = measure_normalisation(split.train, recipe)
     random = np.random.default_rng(recipe.seed)
-
-    def supplies(recipe: Recipe) -> list[Batches]:
-        return [Batches(c, dataset.band, declared, recipe, random) for c in (split.train, split.validation)]
-
-    batches, held_out = supplies(recipe)
+    batches, held_out = (
+        Batches(clips, dataset.band, declared, recipe, random) for clips in (split.train, split.validation)
+    )
     check = None
     with torch.random.fork_rng():
         torch.manual_seed(recipe.seed)
         learner = _learner(network, batches.shape, len(dataset.classes), recipe)
         history = fit(learner, batches, held_out)
         if learner.neighbourhoods is not None:
-            # A second lesson: a machine with a loud tone is familiar, and the tone alone is not.
-            humming = replace(recipe, augment=(*recipe.augment, "hum") if recipe.augment else ())
-            lesson = replace(humming, steps=recipe.steps // 5 + 1, learning_rate=0.3 * recipe.learning_rate)
-            history.cpu_seconds += fit(learner, *supplies(lesson), sharpening=True).cpu_seconds
-            check = _calibrate(learner.network, learner.neighbourhoods, *supplies(humming))
+            check = _calibrate(learner.network, learner.neighbourhoods, batches, held_out)
     return Trained(learner.network, dataset, recipe, batches.shape, declared, check, history)
 
 
@@ -119,23 +114,28 @@ def _calibrate(
     recipe = batches.recipe
     rounds = range(int(np.clip(recipe.steps // 25, 10, 300)))  # of 64 windows: a tenth of the training time
     features = partial(familiarity.features_of, network, FEATURES)
-    seen = [features(batches.draw(64)[0] for _ in rounds)]
+    seen = [features(batches.dropped(batches.draw(64)[0]) for _ in rounds)]
     # Without noise, a loud window or a lone sensor is closest to a tone. Training draws few of those.
     quiet = copy(batches)
-    quiet.recipe = replace(recipe, augment=tuple(set(recipe.augment) - {"noise", "dropout"}))
+    quiet.recipe = replace(recipe, augment=tuple(set(recipe.augment) - {"noise"}))
     if "gain" in recipe.augment and batches.declared.std:
         seen.append(features(2 * quiet.draw(64)[0] for _ in rounds[::2]))
-    if "dropout" in recipe.augment:
-        seen.append(features(random_dropout(quiet.draw(64)[0], quiet.random, share=1) for _ in rounds[::2]))
+
+    def unknown() -> Array:
+        return batches.strangers(familiarity.DRAW, familiarity.LOUDEST, coloured=0)
+
+    strangers = [features(unknown() for _ in rounds)]
+    if "dropout" in recipe.augment and batches.shape[0] > 1:
+        lose_sensors = partial(random_dropout, random=batches.random, share=1)
+        seen.append(features(lose_sensors(quiet.draw(64)[0]) for _ in rounds[::2]))
+        strangers.append(features(lose_sensors(unknown()) for _ in rounds[::2]))
     clean = normalise(windows(held_out.clips, recipe.window, most=2000)[0], held_out.declared)
     return familiarity.settle(
         FEATURES,
         neighbourhoods,
         torch.cat(seen),
-        strangers=features(
-            batches.strangers(familiarity.DRAW, familiarity.LOUDEST, coloured=0) for _ in rounds
-        ),
+        strangers,
         clean=features([clean]),
-        disturbed=features(held_out.draw(64)[0] for _ in rounds[::4]),
-        mimics=features(batches.mimics(64, familiarity.LOUDEST) for _ in rounds[::6]),
+        disturbed=features(held_out.dropped(held_out.draw(64)[0]) for _ in rounds[::4]),
+        mimics=features(batches.dropped(batches.mimics(64, familiarity.LOUDEST)) for _ in rounds[::6]),
     )

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-AUGMENTATIONS = ("speed", "colour", "gain", "noise", "dropout")
+AUGMENTATIONS = ("speed", "peaks", "colour", "gain", "noise", "dropout")
 NORMALISATIONS = ("level", "standardise", "fixed", "none")
 WINDOWS = {"BearingCNN": 1024, "WDCNN": 2048, "PlainCNN": 1000, "MSCNN": 1000}  # each network's usual one
 
@@ -12,8 +12,8 @@ class Recipe:
     window: int = 1024
     steps: int = 4000  # at most: training stops early once validation no longer improves
     batch: int = 64
-    learning_rate: float = 1e-3
-    weight_decay: float = 1e-4
+    learning_rate: float = 4e-3  # at its highest
+    weight_decay: float = 0.05
     augment: tuple[str, ...] = AUGMENTATIONS  # crops are always random
     # "level": each window's mean is removed, then it is divided by the training data's std.
     # "standardise": by its own mean and std. "fixed": by the training data's mean and std.
@@ -30,7 +30,7 @@ class Preset:
 
 
 PRESETS = {
-    "cwru": Preset("BearingCNN", Recipe(steps=8000), ("DE", "FE")),
-    "cwru-de": Preset("BearingCNN", Recipe(steps=4000), ("DE",)),
+    "cwru": Preset("BearingCNN", Recipe(steps=12_000), ("DE", "FE")),
+    "cwru-de": Preset("BearingCNN", Recipe(steps=8000), ("DE",)),
     "demo": Preset("WDCNN", Recipe(window=2048, steps=2000)),
 }
