@@ -105,7 +105,7 @@ def write(figures: Figures, page: Path, plot: Path) -> None:
     with atomic_write(page) as file:
         file.write("\n\n".join(sections).encode(errors="replace") + b"\n")
     with atomic_write(plot) as file:
-        _plot(figures).savefig(file, format="png", dpi=110)
+        _plot(figures).savefig(file, format="png", dpi=110, bbox_inches="tight")
 
 
 def _plot(figures: Figures) -> Figure:
