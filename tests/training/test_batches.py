@@ -46,6 +46,34 @@ def test_noise_has_the_stated_ratio_on_each_channel(random):
     np.testing.assert_allclose(10 * np.log10(x.var(-1) / noise.var(-1)), -4, atol=0.2)
 
 
+@pytest.mark.parametrize("unit", [1e-9, 1, 1e6])
+def test_peaks_change_a_tone_and_leave_the_noise_around_it(random, unit):
+    x = unit * (random.normal(size=(200, 1, 1024)) + np.sin(2 * np.pi * 100 * np.arange(1024) / 1024))
+    changed = disturbances.random_peaks(x.astype(np.float32), random)
+    decibels = 20 * np.log10(np.abs(np.fft.rfft(changed) / np.fft.rfft(x)))[:, 0]
+    assert decibels[:, 100].min() < -10 and decibels[:, 100].max() > 10
+    assert np.abs(decibels[:, 200:]).mean() < 0.1
+
+
+def test_peaks_leave_silence_silent(random):
+    assert not disturbances.random_peaks(np.zeros((4, 2, 64), np.float32), random).any()
+
+
+def test_colour_turns_the_phase_and_keeps_a_strike_short(random):
+    strikes = np.zeros((100, 1, 1024), np.float32)
+    strikes[..., 512] = 1
+    coloured = disturbances.random_colour(strikes, random)[:, 0]
+    assert np.abs(coloured[:, 513:540] - coloured[:, 511:484:-1]).max() > 0.1
+    energy = coloured**2
+    assert (energy[:, 412:612].sum(1) / energy.sum(1)).min() > 0.8
+
+
+def test_mimics_take_each_sensors_own_strongest_frequency_or_share_one(random):
+    x = np.sin(2 * np.pi * np.array([[50], [300]]) * np.arange(1024) / 1024) * np.ones((100, 1, 1))
+    peaks = np.abs(np.fft.rfft(disturbances.mimics(x, 4, random))).argmax(2)
+    assert set(map(tuple, np.round(peaks / 50))) == {(1, 6), (1, 1), (6, 6)}
+
+
 def test_dropout_always_leaves_a_sensor(random):
     alive = disturbances.random_dropout(np.ones((500, 3, 1), np.float32), random).sum((1, 2))
     assert set(alive) == {1, 2, 3}

@@ -10,10 +10,10 @@ torch = pytest.importorskip("torch")
 from tools import networks  # noqa: E402
 from tools.training import disturbances, evaluation, pipeline, presets  # noqa: E402
 from tools.training.dataset import windows  # noqa: E402
-from tools.training.familiarity import calibrate  # noqa: E402
+from tools.training.familiarity import DRAW, Neighbourhoods, calibrate, settle  # noqa: E402
 from tools.training.fit import _ShortConvolutions  # noqa: E402
 from tools.training.recipe import Recipe  # noqa: E402
-from tools.training.splits import split  # noqa: E402
+from tools.training.splits import Split, split  # noqa: E402
 
 QUICK = Recipe(window=256, steps=10, batch=8, familiarity=False)
 
@@ -55,6 +55,23 @@ def test_the_seed_decides_the_weights(data):
     assert torch.equal(first, again) and not torch.equal(first, other)
 
 
+@pytest.mark.parametrize("augment", [(), ("dropout",)])
+def test_the_network_meets_dead_sensors_only_with_dropout(data, augment):
+    dead = []
+
+    class Watched(Tiny):
+        def __init__(self, *sizes):
+            super().__init__(*sizes)
+            self.features.register_forward_pre_hook(lambda _, x: dead.append(not x[0].any(2).all()))
+
+    dataset, parts = data
+    doubled = (
+        [replace(c, samples=c.samples[[0, 0]]) for c in clips] for clips in (parts.train, parts.validation)
+    )
+    pipeline.train(Watched, dataset, Split(*doubled, test=[]), replace(QUICK, augment=augment))
+    assert dead and any(dead) == bool(augment)
+
+
 def test_early_stopping_restores_the_best_weights(data):
     dataset, parts = data
     # With the wrong labels, validation only gets worse as the network learns.
@@ -84,6 +101,24 @@ def test_calibrating_a_module_of_ones_own(data, tmp_path):
     assert evaluation.no_verdicts(model, tones) > 95
     with pytest.raises(minicnn.MinicnnError, match="no layer 'pool'"):
         calibrate(module, "pool", windows(parts.train, 256)[0])
+
+
+def test_easy_strangers_do_not_loosen_the_threshold_for_a_few_hard_ones():
+    torch.manual_seed(0)
+
+    def features(count, shift=0):
+        return torch.randn(count, 8) + shift * torch.eye(8)[0]
+
+    strangers = [features(1000 * DRAW, shift=30), features(40 * DRAW, shift=4)]
+    clean, disturbed = 0.1 * features(500), features(500)
+    check = settle("", Neighbourhoods(8, 2), features(4000), strangers, clean, disturbed, features(100, 4))
+
+    def refused(x):
+        distances = np.square((x.numpy() @ check.projection.T)[:, None] - check.centres).sum(2)
+        return np.mean(distances.min(1) > check.threshold)
+
+    assert refused(features(5000, shift=4)) > 0.99
+    assert refused(features(5000)) < 0.5
 
 
 def test_no_verdict_lowers_recall_and_not_precision():
