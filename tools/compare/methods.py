@@ -19,15 +19,14 @@ from .runs import PLAIN, Row, Run, Runs, Table, score
 CLASSES = ("Normal", *(f"{end} {part}" for end in ("DE", "FE") for part in ("Ball", "IR", "OR")))
 PUBLISHED = {"MSCNN": 99.3, "forest": 92.0, "PlainCNN": "about 85", "SVM": 72.0}
 
-# The slow networks get small batches and few steps; --effort gives them more.
-# In so few steps MSCNN learns next to nothing at its published rate of 1e-4, so it has the others' 1e-3.
+# The slow networks get small batches, and most of the hour; --effort gives them more.
 RECIPES: dict[tuple[str, int], Recipe] = {
     ("BearingCNN", 1024): PLAIN,
     ("WDCNN", 2048): replace(PLAIN, window=2048),
-    ("PlainCNN", 1000): replace(PLAIN, window=1000, batch=16, steps=700),
-    ("PlainCNN", 4000): replace(PLAIN, window=4000, batch=8, steps=400),
-    ("MSCNN", 1000): replace(PLAIN, window=1000, batch=16, steps=1000),
-    ("MSCNN", 4000): replace(PLAIN, window=4000, batch=8, steps=600),
+    ("PlainCNN", 1000): replace(PLAIN, window=1000, batch=16, steps=2200),
+    ("PlainCNN", 4000): replace(PLAIN, window=4000, batch=4, steps=2400),
+    ("MSCNN", 1000): replace(PLAIN, window=1000, batch=16, steps=3000),
+    ("MSCNN", 4000): replace(PLAIN, window=4000, batch=8, steps=2500),
 }
 # Bytes of memory, and MFLOP/s that a core can be trusted to sustain: a tenth of the two boards' peaks,
 # and a guess at software floats on the Mega's 16 MHz.

@@ -25,7 +25,7 @@ Row = dict[str, Any]
 Table = tuple[str, list[Row]]  # a title, and rows whose keys are the header
 
 # Random crops and nothing else, as in the published work; and always a verdict.
-PLAIN = Recipe(steps=500, augment=(), familiarity=False)
+PLAIN = Recipe(steps=1000, augment=(), familiarity=False)
 
 
 @dataclass(frozen=True)
