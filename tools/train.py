@@ -40,7 +40,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     add("--steps", type=at_least(1), help=f"at most (default: {Recipe.steps})")
     add("--batch", type=at_least(8), help=f"default: {Recipe.batch}")
     add("--learning-rate", type=positive, help=f"default: {Recipe.learning_rate}")
-    add("--augment", type=_augmentations, metavar="A,B", help=f"none, or of {','.join(AUGMENTATIONS)} (all)")
+    add(
+        "--augment",
+        type=_augmentations,
+        metavar="A,B",
+        help=f"none, or of {','.join(AUGMENTATIONS)} (default: {','.join(Recipe.augment)})",
+    )
     add("--normalisation", choices=NORMALISATIONS, help=f"default: {Recipe.normalisation}")
     add(
         "--no-familiarity", dest="familiarity", action="store_false", default=None, help="always name a class"

@@ -8,7 +8,7 @@ pytest.importorskip("tqdm")
 from tools.training import disturbances
 from tools.training.batches import Batches, measure_normalisation
 from tools.training.dataset import Clip
-from tools.training.recipe import Recipe
+from tools.training.recipe import AUGMENTATIONS, Recipe
 
 PLAIN = Recipe(window=256, augment=())
 
@@ -68,6 +68,23 @@ def test_colour_turns_the_phase_and_keeps_a_strike_short(random):
     assert (energy[:, 412:612].sum(1) / energy.sum(1)).min() > 0.8
 
 
+def test_rumble_changes_the_bottom_third_of_the_spectrum_alone(random):
+    x = random.standard_normal((200, 2, 1024), np.float32)
+    decibels = 20 * np.log10(np.abs(np.fft.rfft(disturbances.random_rumble(x, random)) / np.fft.rfft(x)))
+    assert decibels[..., :80].std() > 4 and np.abs(decibels[..., 176:]).max() < 0.1
+
+
+@pytest.mark.parametrize("normalisation", ["level", "standardise"])
+def test_hum_comes_with_peaks_and_keeps_the_normalisation(random, normalisation):
+    clips, recipe = clips_of(random.normal(size=5000)), Recipe(normalisation=normalisation)
+    batches = Batches(clips, 1, measure_normalisation(clips, recipe), recipe, random)
+    x = batches.draw(50)[0]
+    hummed = batches.hummed(x)
+    assert np.abs(np.fft.rfft(hummed)).max(2).mean() > 2 * np.abs(np.fft.rfft(x)).max(2).mean()
+    assert np.allclose(hummed.std(-1), 1) == (normalisation == "standardise")
+    assert np.array_equal(batches.without("peaks").hummed(x), x)
+
+
 def test_mimics_take_each_sensors_own_strongest_frequency_or_share_one(random):
     x = np.sin(2 * np.pi * np.array([[50], [300]]) * np.arange(1024) / 1024) * np.ones((100, 1, 1))
     peaks = np.abs(np.fft.rfft(disturbances.mimics(x, 4, random))).argmax(2)
@@ -80,7 +97,7 @@ def test_dropout_always_leaves_a_sensor(random):
 
 
 def test_augmentation_copes_with_clips_of_exactly_one_window(random):
-    clips, recipe = clips_of(*random.normal(size=(2, 2, 255))), Recipe(window=255)
+    clips, recipe = clips_of(*random.normal(size=(2, 2, 255))), Recipe(window=255, augment=AUGMENTATIONS)
     batches = Batches(clips, 0.8, measure_normalisation(clips, recipe), recipe, random)
     for x in batches.draw(32)[0], batches.strangers(32, 4):
         assert x.shape == (32, 2, 255) and x.dtype == np.float32 and np.isfinite(x).all()

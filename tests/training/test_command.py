@@ -26,7 +26,7 @@ def run(tmp_path_factory):
     folder = tmp_path_factory.mktemp("training")
     data, out = class_folders(folder / "data", sensors=2), folder / "out"
     (data / "outer").rename(data / ODD_NAME)
-    options = "--rate 12000 --window 512 --steps 250 --batch 32 --threads 1 --json"
+    options = "--rate 12000 --window 512 --steps 1000 --batch 32 --threads 1 --json"
     with contextlib.redirect_stdout(io.StringIO()) as printed:
         assert main([str(data), "--out", str(out), *options.split()]) == 0
     return data, out, json.loads(printed.getvalue())

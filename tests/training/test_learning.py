@@ -72,6 +72,27 @@ def test_the_network_meets_dead_sensors_only_with_dropout(data, augment):
     assert dead and any(dead) == bool(augment)
 
 
+@pytest.mark.parametrize(("most", "expected"), [(0.1, 0.1), (0.9, 0.5)])
+def test_the_recipe_only_lowers_a_networks_dropout(data, most, expected):
+    recipe = replace(QUICK, window=1024, steps=1, most_feature_dropout=most)
+    assert pipeline.train(networks.BearingCNN, *data, recipe).network.classifier[0].p == expected
+
+
+def test_a_fault_that_is_only_far_louder_is_not_taken_for_an_overload(data, tmp_path):
+    dataset, _ = data
+    healthy = [clip for clip in dataset.clips if clip.label == 0]
+    ringing = [replace(c, samples=np.diff(c.samples, 4)) for c in healthy]  # unlike white noise
+    clips = ringing + [replace(c, samples=20 * c.samples, label=1, group=f"{c.group} loud") for c in ringing]
+    dataset = replace(dataset, clips=clips, classes=("healthy", "loud"))
+    parts = split(dataset, QUICK.window)
+    recipe = replace(QUICK, steps=300, batch=32, augment=("gain",), familiarity=True, learning_rate=0.02)
+    model = pipeline.train(Tiny, dataset, parts, recipe).export(tmp_path / "model.npz")
+    x, labels = windows(parts.test, QUICK.window)
+    assert evaluation.accuracy(model, x, labels) > 95
+    assert evaluation.accuracy(model, 2 * x[labels == 1], 1) > 95
+    assert evaluation.no_verdicts(model, 20 * x[labels == 1]) > 95
+
+
 def test_early_stopping_restores_the_best_weights(data):
     dataset, parts = data
     # With the wrong labels, validation only gets worse as the network learns.

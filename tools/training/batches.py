@@ -1,6 +1,8 @@
 """From clips to what the network is fed: balanced random crops, disturbed, then normalised."""
 
 from collections.abc import Sequence
+from copy import copy
+from dataclasses import replace
 
 import numpy as np
 from numpy.random import Generator
@@ -13,10 +15,11 @@ from . import disturbances
 from .dataset import Clip, windows
 from .recipe import Recipe
 
-SPEED_CHANGE = 0.0125  # more does harm: resampling moves the resonances too, which speed does not
+SPEED_CHANGE = 0.018  # more does harm: resampling moves the resonances too, which speed does not
 SPEEDS = 4  # in a batch
 _BEFORE_NORMALISING = {
     "peaks": disturbances.random_peaks,
+    "rumble": disturbances.random_rumble,
     "colour": disturbances.random_colour,
     "gain": disturbances.random_gain,
     "noise": disturbances.random_noise,
@@ -81,19 +84,33 @@ class Batches:
         """Network inputs that belong to no class, up to `loudest` times the training data's level."""
         return self._as_input(disturbances.strangers((count, *self.shape), loudest, self.random, coloured))
 
-    def mimics(self, count: int, loudest: float) -> Array:
-        return self._as_input(disturbances.mimics(self.draw(count)[0], loudest, self.random))
+    def mimics(self, x: Array, loudest: float) -> Array:
+        """Pure tones that resemble the network inputs `x`."""
+        return self._as_input(disturbances.mimics(x, loudest, self.random))
+
+    def hummed(self, x: Array) -> Array:
+        """Network inputs with a loud tone added."""
+        return (
+            self._renormalised(disturbances.add_hum(x, self.random)) if "peaks" in self.recipe.augment else x
+        )
 
     def dropped(self, x: Array) -> Array:
         """Network inputs, some of them with dead sensors."""
         return disturbances.random_dropout(x, self.random) if "dropout" in self.recipe.augment else x
 
+    def without(self, *augmentations: str) -> "Batches":
+        other = copy(self)
+        other.recipe = replace(self.recipe, augment=tuple(set(self.recipe.augment) - set(augmentations)))
+        return other
+
     def _as_input(self, x: Array) -> Array:
-        if self.declared.kind == "window":  # they are at the normalised level already
-            x = normalise(x, Normalisation("window", std=self.declared.std and (1.0,)))
-        elif self.declared.kind == "none":
-            x *= self.draw(8)[0].std(-1).mean()
-        return x
+        return x * self.draw(8)[0].std(-1).mean() if self.declared.kind == "none" else self._renormalised(x)
+
+    def _renormalised(self, x: Array) -> Array:
+        """For signals that are at the normalised level already."""
+        if self.declared.kind != "window":
+            return x
+        return normalise(x, Normalisation("window", std=self.declared.std and (1.0,)))
 
     def _crops(self, chosen: Array) -> Array:
         """A longer or shorter crop, resampled to a window, is the machine at another speed."""

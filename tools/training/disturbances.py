@@ -7,12 +7,15 @@ from scipy.ndimage import uniform_filter1d
 
 from minicnn.graph import Array
 
-COLOUR_KNOTS, COLOUR_DB = 96, 5.0  # over the spectrum; the largest standard deviation of a knot
+COLOUR_KNOTS, COLOUR_DB = 96, 7.0  # over the spectrum; the largest standard deviation of a knot
+RUMBLE_KNOTS, RUMBLE_DB, RUMBLE_BAND = 48, 11.0, 1 / 3  # likewise; the share of the spectrum
 PHASE_KNOTS, PHASE_RADIANS = 12, 1.5  # few, so that a strike stays short
 PEAK_KNOTS = 16
 PEAK_SURROUNDINGS = 41  # bins
 PEAKS_SHARE = 0.7
-GAINS = 0.5, 2.5
+HUM_LEVELS = 0.3, 2.0  # in the window's standard deviations
+GAINS = 0.35, 2.5
+OVERLOADS = 10, 40
 SNR_DB = -7.0, 6.0
 NOISY_SHARE = 0.7
 DROPOUT_SHARE = 0.6
@@ -41,14 +44,16 @@ def random_gain(x: Array, random: Generator) -> Array:
 
 def random_colour(x: Array, random: Generator) -> Array:
     """A random frequency response, as another load or mounting gives."""
-    count, channels, length = x.shape
+    gain = 10 ** (_random_curve(x, np.full(COLOUR_KNOTS, COLOUR_DB), random) / 20)
+    phase = _random_curve(x, np.full(PHASE_KNOTS, PHASE_RADIANS), random)
+    return fft.irfft(fft.rfft(x) * gain * (np.cos(phase) + 1j * np.sin(phase)), x.shape[-1])
 
-    def curve(knots: int, deviation: float) -> Array:
-        heights = random.normal(size=(count, channels, knots)) * random.uniform(0, deviation, (count, 1, 1))
-        return _join(heights, length // 2 + 1)
 
-    gain, phase = 10 ** (curve(COLOUR_KNOTS, COLOUR_DB) / 20), curve(PHASE_KNOTS, PHASE_RADIANS)
-    return fft.irfft(fft.rfft(x) * gain * (np.cos(phase) + 1j * np.sin(phase)), length)
+def random_rumble(x: Array, random: Generator) -> Array:
+    """Strong colour at the bottom of the spectrum, where the load shows more than a bearing does."""
+    places = np.arange(RUMBLE_KNOTS) / RUMBLE_KNOTS
+    deviations = np.interp(places, [RUMBLE_BAND / 2, RUMBLE_BAND], [RUMBLE_DB, 0])
+    return fft.irfft(fft.rfft(x) * 10 ** (_random_curve(x, deviations, random) / 20), x.shape[-1])
 
 
 def random_peaks(x: Array, random: Generator) -> Array:
@@ -129,11 +134,29 @@ def mimics(x: Array, loudest: float, random: Generator) -> Array:
     return (level * np.sin(2 * np.pi * (turns + random.random((count, channels, 1))))).astype(np.float32)
 
 
+def add_hum(x: Array, random: Generator) -> Array:
+    """Each window with a mimic of itself on top."""
+    hum = mimics(x, 1, random)
+    level = x.std(-1, keepdims=True) * _log_uniform(*HUM_LEVELS, (len(x), 1, 1), random)
+    return x + hum * (level / np.sqrt(np.square(hum).mean(-1, keepdims=True))).astype(np.float32)
+
+
+def overloaded(x: Array, random: Generator) -> Array:
+    return x * _log_uniform(*OVERLOADS, (len(x), 1, 1), random).astype(np.float32)
+
+
 def _often_shared(frequencies: Array, random: Generator) -> Array:
     """In half of the windows, all channels take the frequency of one of them."""
     count, channels, _ = frequencies.shape
     shared = np.take_along_axis(frequencies, random.integers(channels, size=(count, 1, 1)), 1)
     return np.where(random.random((count, 1, 1)) < 0.5, shared, frequencies)
+
+
+def _random_curve(x: Array, deviations: Array, random: Generator) -> Array:
+    """A value for each bin of the windows' spectra. `deviations` are the knots' largest."""
+    count, channels, length = x.shape
+    heights = random.normal(size=(count, channels, len(deviations))) * random.random((count, 1, 1))
+    return _join(heights * deviations, length // 2 + 1)
 
 
 def _join(knots: Array, points: int) -> Array:

@@ -17,6 +17,7 @@ from . import disturbances
 DIMENSIONS = 16
 RADIUS = 16.0  # squared, of a neighbourhood while it is being learned
 LOUDEST = 30.0  # stranger, in multiples of the usual level
+STRANGER_WEIGHT = 5.0  # or the few hardest tones would pull the threshold in on every side
 DRAW = 128  # strangers at a time: noise, then as many tones
 
 
@@ -75,19 +76,19 @@ def settle(
     strangers: Sequence[Tensor],
     clean: Tensor,
     disturbed: Tensor,
-    mimics: Tensor,
+    lookalikes: Tensor,
 ) -> Familiarity:
     """Fit the neighbourhoods to frozen features, and set the threshold.
 
     The threshold holds for each set of `strangers`, and for its noise and its tones alike. `clean`
-    and `disturbed` are of held-out windows. `mimics` are fitted as strangers, but are too hard a
-    sample to set the threshold by.
+    and `disturbed` are of held-out windows. `lookalikes` are fitted as strangers, but are too hard
+    a sample to set the threshold by.
     """
     kinds = [
         half.flatten(0, 1) for each in strangers for half in each.unflatten(0, (-1, 2, DRAW // 2)).unbind(1)
     ]
     aside, fitted = zip(*(kind.tensor_split([len(kind) // 3]) for kind in kinds), strict=True)
-    _refine(neighbourhoods, seen, torch.cat([*fitted, mimics]))
+    _refine(neighbourhoods, seen, torch.cat([*fitted, lookalikes]))
     projection, centres = neighbourhoods.requires_grad_(False).projection.weight, neighbourhoods.centres
 
     def distance(features: Tensor, quantile: float) -> float:
@@ -128,11 +129,11 @@ def _refine(neighbourhoods: Neighbourhoods, seen: Tensor, strangers: Tensor) -> 
     steps, half = max(1000, len(seen) // 8), 256
     optimiser = torch.optim.Adam(neighbourhoods.parameters(), 1e-2, fused=True)
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, steps)
-    is_stranger = (torch.arange(2 * half) >= half).float()
+    is_stranger, weight = (torch.arange(2 * half) >= half).float(), torch.tensor(STRANGER_WEIGHT)
     for _ in range(steps):
         batch = torch.cat([features[torch.randint(len(features), (half,))] for features in (seen, strangers)])
         outside = 0.5 * (neighbourhoods(batch).amin(1) - RADIUS)
         optimiser.zero_grad()
-        binary_cross_entropy_with_logits(outside, is_stranger).backward()
+        binary_cross_entropy_with_logits(outside, is_stranger, pos_weight=weight).backward()
         optimiser.step()
         schedule.step()

@@ -17,6 +17,7 @@ from torch.overrides import TorchFunctionMode
 from tqdm import tqdm
 
 from minicnn.errors import MinicnnError
+from minicnn.graph import Array
 
 from ..networks import Classifier
 from . import disturbances
@@ -28,7 +29,6 @@ VALIDATION_WINDOWS = 32  # for each window of a batch, so that checks take a sma
 PATIENCE = 8  # checks without progress before training stops
 WARM_UP = 50  # steps
 COOL_DOWN = 0.7  # of the steps
-STRANGER_SHARE = 1 / 7  # of a batch
 LOUDEST_STRANGER = 4.0  # louder ones would swamp the batch statistics
 
 
@@ -111,15 +111,22 @@ def fit(learner: Learner, train: Batches, validation: Batches) -> History:
 
 def _batch(batches: Batches, learner: Learner) -> tuple[Tensor, Tensor]:
     size = batches.recipe.batch
-    unknown = 0 if learner.neighbourhoods is None else max(3, round(size * STRANGER_SHARE))
-    x, labels = batches.draw(size - unknown)
-    if hard := unknown // 3:
-        if batches.random.random() < 0.5:
-            lookalikes = batches.mimics(hard, LOUDEST_STRANGER)
-        else:
-            lookalikes = disturbances.impostors(batches.draw(hard)[0], batches.random)
-        x = np.concatenate([x, batches.strangers(unknown - hard, LOUDEST_STRANGER), lookalikes])
+    x, labels = batches.draw(size) if learner.neighbourhoods is None else _with_strangers(batches, size)
     return torch.from_numpy(batches.dropped(x)), torch.from_numpy(labels)
+
+
+def _with_strangers(batches: Batches, size: int) -> tuple[Array, Array]:
+    """Real windows and their labels; the last quarter or so of the windows are strangers."""
+    plain, mimics, impostors = max(2, size // 10), max(1, size // 9), max(1, size // 32)
+    x, labels = batches.draw(size - plain - mimics - impostors)
+    # The hard lesson: a machine with a loud tone is familiar, and that tone alone is not.
+    x[:mimics] = batches.hummed(x[:mimics])
+    strangers = [
+        batches.strangers(plain, LOUDEST_STRANGER),
+        batches.mimics(x[-mimics:], LOUDEST_STRANGER),
+        disturbances.impostors(x[-impostors:], batches.random),
+    ]
+    return np.concatenate([x, *strangers]), labels
 
 
 def _record(history: History, step: int, train: list, validation: list) -> float:

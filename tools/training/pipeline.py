@@ -3,8 +3,7 @@
 import logging
 import warnings
 from collections.abc import Callable
-from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
@@ -21,7 +20,7 @@ from ..networks import Classifier
 from . import familiarity
 from .batches import Batches, measure_normalisation, normalise
 from .dataset import Dataset, windows
-from .disturbances import random_dropout
+from .disturbances import GAINS, overloaded, random_dropout
 from .fit import History, Learner, fit
 from .recipe import Recipe
 from .splits import Split
@@ -102,6 +101,9 @@ def _learner(network: Network, shape: tuple[int, int], classes: int, recipe: Rec
         module = network(channels, classes, length)
     except RuntimeError:
         raise MinicnnError(f"a window of {length} samples is too short for this network") from None
+    for layer in module.modules():
+        if isinstance(layer, torch.nn.Dropout):
+            layer.p = min(layer.p, recipe.most_feature_dropout)
     if not recipe.familiarity:
         return Learner(module, None)
     width = familiarity.features_of(module, FEATURES, [np.zeros((1, *shape), np.float32)]).shape[1]
@@ -115,11 +117,13 @@ def _calibrate(
     rounds = range(int(np.clip(recipe.steps // 25, 10, 300)))  # of 64 windows: a tenth of the training time
     features = partial(familiarity.features_of, network, FEATURES)
     seen = [features(batches.dropped(batches.draw(64)[0]) for _ in rounds)]
+    mimics = (batches.mimics(batches.draw(64)[0], familiarity.LOUDEST) for _ in rounds[::6])
+    lookalikes = [features(map(batches.dropped, mimics))]
     # Without noise, a loud window or a lone sensor is closest to a tone. Training draws few of those.
-    quiet = copy(batches)
-    quiet.recipe = replace(recipe, augment=tuple(set(recipe.augment) - {"noise"}))
+    quiet, steady = batches.without("noise"), batches.without("noise", "gain")
     if "gain" in recipe.augment and batches.declared.std:
-        seen.append(features(2 * quiet.draw(64)[0] for _ in rounds[::2]))
+        seen.append(features(max(GAINS) * steady.draw(64)[0] for _ in rounds[::2]))
+        lookalikes += [_overloads(network, steady) for _ in rounds[::6]]
 
     def unknown() -> Array:
         return batches.strangers(familiarity.DRAW, familiarity.LOUDEST, coloured=0)
@@ -137,5 +141,12 @@ def _calibrate(
         strangers,
         clean=features([clean]),
         disturbed=features(held_out.dropped(held_out.draw(64)[0]) for _ in rounds[::4]),
-        mimics=features(batches.dropped(batches.mimics(64, familiarity.LOUDEST)) for _ in rounds[::6]),
+        lookalikes=torch.cat(lookalikes),
     )
+
+
+def _overloads(network: Classifier, batches: Batches) -> torch.Tensor:
+    """Features of far too loud windows that keep their class. The others may be what a fault looks like."""
+    x, labels = batches.draw(64)
+    features = familiarity.features_of(network, FEATURES, [overloaded(batches.dropped(x), batches.random)])
+    return features[network.classifier(features).argmax(1) == torch.from_numpy(labels)]

@@ -1,8 +1,9 @@
 """Everything that decides a training run, apart from the data."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-AUGMENTATIONS = ("speed", "peaks", "colour", "gain", "noise", "dropout")
+USUAL_AUGMENTATIONS = ("speed", "peaks", "colour", "gain", "noise", "dropout")
+AUGMENTATIONS = (*USUAL_AUGMENTATIONS, "rumble")  # which would hide imbalance and misalignment
 NORMALISATIONS = ("level", "standardise", "fixed", "none")
 WINDOWS = {"BearingCNN": 1024, "WDCNN": 2048, "PlainCNN": 1000, "MSCNN": 1000}  # each network's usual one
 
@@ -14,7 +15,8 @@ class Recipe:
     batch: int = 64
     learning_rate: float = 4e-3  # at its highest
     weight_decay: float = 0.05
-    augment: tuple[str, ...] = AUGMENTATIONS  # crops are always random
+    most_feature_dropout: float = 0.5  # caps the network's own Dropout layers
+    augment: tuple[str, ...] = USUAL_AUGMENTATIONS  # crops are always random
     # "level": each window's mean is removed, then it is divided by the training data's std.
     # "standardise": by its own mean and std. "fixed": by the training data's mean and std.
     normalisation: str = "level"
@@ -29,8 +31,9 @@ class Preset:
     sensors: tuple[str, ...] | None = None  # of CWRU; None for the simulator
 
 
+CWRU = Recipe(steps=24_000, most_feature_dropout=0.1, augment=AUGMENTATIONS)
 PRESETS = {
-    "cwru": Preset("BearingCNN", Recipe(steps=12_000), ("DE", "FE")),
-    "cwru-de": Preset("BearingCNN", Recipe(steps=8000), ("DE",)),
-    "demo": Preset("WDCNN", Recipe(window=2048, steps=2000)),
+    "cwru": Preset("BearingCNN", CWRU, ("DE", "FE")),
+    "cwru-de": Preset("BearingCNN", replace(CWRU, steps=12_000), ("DE",)),
+    "demo": Preset("WDCNN", Recipe(window=2048)),
 }
