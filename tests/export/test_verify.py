@@ -147,10 +147,11 @@ def test_a_sign_that_rounding_flips_is_no_divergence(tmp_path):
     pytest.importorskip("numba")
 
     def shrink(self, x):
-        nearly_zero = self.conv(x) - self.conv(x * 3) / 3
+        nearly_zero = self.conv(x) - (self.conv(x * 3) + self.conv(-x)) / 2
         return nearly_zero.sign() * nearly_zero.abs() + x
 
-    module = seasoned(Net(shrink, conv=nn.Conv1d(2, 2, 9, padding=4, bias=False)))
+    # Only the engine folds the BatchNorm, so the back ends round differently on any CPU.
+    module = seasoned(Net(shrink, conv=nn.Sequential(nn.Conv1d(2, 2, 9, padding=4), nn.BatchNorm1d(2))))
     layers = {layer.name: layer.errors for layer in minicnn.export(module, tmp_path / "m.npz", SHAPE).layers}
     assert layers["sign"] == {"numpy": 0, "numba": 2}
 
