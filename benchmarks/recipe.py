@@ -65,8 +65,7 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
     torch.set_num_threads(1)
-    augment = tuple(name for name in CWRU.augment if name not in args.without)
-    recipe = replace(CWRU, steps=args.steps, augment=augment, seed=args.seed)
+    recipe = replace(CWRU.without(*args.without), steps=args.steps, seed=args.seed)
     dataset = presets.cwru(args.folder, ("DE", "FE"))
 
     both_ways = defaultdict(list)

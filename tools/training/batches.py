@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from copy import copy
-from dataclasses import replace
 
 import numpy as np
 from numpy.random import Generator
@@ -100,7 +99,7 @@ class Batches:
 
     def without(self, *augmentations: str) -> "Batches":
         other = copy(self)
-        other.recipe = replace(self.recipe, augment=tuple(set(self.recipe.augment) - set(augmentations)))
+        other.recipe = self.recipe.without(*augmentations)
         return other
 
     def _as_input(self, x: Array) -> Array:

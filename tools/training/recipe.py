@@ -23,6 +23,9 @@ class Recipe:
     familiarity: bool = True  # teach and calibrate the "unfamiliar signal" check
     seed: int = 0
 
+    def without(self, *augmentations: str) -> "Recipe":
+        return replace(self, augment=tuple(name for name in self.augment if name not in augmentations))
+
 
 @dataclass(frozen=True)
 class Preset:
